@@ -1,0 +1,25 @@
+#pragma once
+
+#include <span>
+#include <string>
+#include <string_view>
+
+#include "kvsize/units.hpp"
+
+namespace kvsize {
+
+struct Gpu {
+  std::string id;    ///< `a100-80gb`, or `48GiB` for a bare size.
+  std::string name;  ///< `A100 80GB`
+  Bytes memory;      ///< What the driver really offers.
+  std::string note;
+};
+
+/// The known cards, from the smallest to the largest.
+std::span<const Gpu> all_gpus();
+
+/// Finds a card by any name that people type, or takes a size. Otherwise the Error lists the
+/// candidates.
+Gpu find_gpu(std::string_view name_or_size);
+
+}  // namespace kvsize

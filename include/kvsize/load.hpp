@@ -1,0 +1,26 @@
+#pragma once
+
+#include <functional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "kvsize/model.hpp"
+
+namespace kvsize {
+
+struct LoadOptions {
+  Dimensions overrides;
+  /// Called as files arrive from the Hub, from one thread at a time.
+  std::function<void(int done, int total)> on_progress;
+};
+
+/// Loads a config.json, `-` for stdin, a model folder or a GGUF file. Never uses the network.
+Model load_local_model(const std::string& path, const LoadOptions& options = {});
+
+/// Loads any of those, a preset, `ollama:NAME`, a Hub URL, `hf:org/name` or `org/name`.
+Model load_model(const std::string& name, const LoadOptions& options = {});
+
+std::vector<std::string_view> preset_names();
+
+}  // namespace kvsize

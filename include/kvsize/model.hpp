@@ -1,0 +1,69 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "kvsize/cache.hpp"
+#include "kvsize/dtype.hpp"
+#include "kvsize/llama_cpp.hpp"
+#include "kvsize/serving.hpp"
+#include "kvsize/weights.hpp"
+
+namespace kvsize {
+
+inline constexpr int max_layers = 4096;
+
+/// How the user named a model, which is how an engine's launch command has to name it.
+struct Provenance {
+  enum class Kind { dimensions, preset, stream, config_file, folder, gguf, hub, ollama };
+  Kind kind = Kind::dimensions;
+  std::string location;  ///< For the report: where the model was read from.
+  std::string target;    ///< For an engine: a folder, a GGUF file or `org/name`. May be empty.
+  std::string revision;  ///< On the Hub, where one was asked for.
+  std::string file;      ///< On the Hub, the GGUF file within the repository.
+};
+
+/// A model as memory sees it. Nothing past the readers knows a family or a file format.
+struct Model {
+  std::string name;
+  Provenance provenance;
+
+  int layers = 0;                       ///< Of the decoder, without draft layers.
+  std::vector<CacheGroup> cache;        ///< Each layer is in at least one group.
+  std::vector<CacheGroup> draft_cache;  ///< Draft (MTP) layers, numbered from `layers` on.
+
+  std::optional<Count> hidden_size;
+  std::optional<Count> vocab_size;
+  std::optional<Count> max_seq;          ///< The longest sequence that the model takes.
+  std::optional<Count> max_encoder_seq;  ///< The encoder's limit, where it has one.
+  bool encoder_reads_images = false;     ///< Cross-attention is then empty for a text prompt.
+
+  std::optional<DType> dtype;     ///< Of the unquantized weights, as stored.
+  std::optional<DType> kv_dtype;  ///< What the checkpoint declares for its cache.
+  std::string kv_dtype_key;       ///< The key that declares it.
+
+  std::optional<Weights> weights;  ///< Where unknown, a note says why.
+
+  LlamaCppTraits llama_cpp;
+  ServingTraits serving;
+
+  std::vector<std::string> notes;  ///< Whatever was assumed and not read.
+};
+
+/// Dimensions that define a model, or override those in its file.
+struct Dimensions {
+  std::optional<Count> layers;
+  std::optional<Count> heads;
+  std::optional<Count> kv_heads;
+  std::optional<Count> head_dim;
+  std::optional<Count> kv_lora_rank;
+  std::optional<Count> rope_dim;
+  std::optional<Count> window;
+  bool operator==(const Dimensions&) const = default;
+};
+
+/// A model whose layers are all alike and whose weights are unknown.
+Model model_from_dimensions(const Dimensions& dimensions);
+
+}  // namespace kvsize

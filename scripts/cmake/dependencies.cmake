@@ -1,0 +1,5 @@
+find_package(fmt 9 REQUIRED)
+find_package(nlohmann_json 3.11 REQUIRED)
+find_package(CLI11 2.1 REQUIRED)
+find_package(Catch2 REQUIRED)
+find_package(Threads REQUIRED)

@@ -1,0 +1,28 @@
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "kvsize/deployment.hpp"
+#include "kvsize/model.hpp"
+
+namespace kvsize {
+
+/// What each GPU of one pipeline stage holds.
+struct Stage {
+  std::vector<CacheGroup> cache;  ///< The model's groups cut to this stage; some may be empty.
+  std::optional<Bytes> weights;   ///< On one GPU.
+};
+
+/// Cuts the model into `layout.pp` stages. Draft layers, if asked for, join the last one, and their
+/// groups follow the model's own.
+std::vector<Stage> split_into_stages(const Model& model, const Layout& layout, const DType& dtype,
+                                     bool with_draft = false);
+
+/// The tensor-parallel sizes that divide every layer, ascending.
+std::vector<Count> valid_tensor_parallel_sizes(const Model& model);
+
+/// Throws an Error that lists the valid layouts if this one is impossible.
+void check_layout(const Model& model, const Layout& layout);
+
+}  // namespace kvsize

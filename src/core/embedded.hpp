@@ -1,0 +1,16 @@
+#pragma once
+
+#include <span>
+#include <string_view>
+
+namespace kvsize {
+
+struct EmbeddedFile {
+  std::string_view name;  ///< `llama-3.1-8b.json`
+  std::string_view text;
+};
+
+/// The files in `configs/`, compiled in and sorted by name.
+std::span<const EmbeddedFile> embedded_files();
+
+}  // namespace kvsize

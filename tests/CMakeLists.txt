@@ -1,0 +1,28 @@
+file(GLOB support_sources CONFIGURE_DEPENDS support/*.cpp)
+add_library(kvsize_test_support STATIC ${support_sources})
+target_include_directories(kvsize_test_support PUBLIC .)
+target_compile_definitions(kvsize_test_support PUBLIC KVSIZE_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
+target_link_libraries(kvsize_test_support PUBLIC kvsize kvsize_internal Catch2::Catch2)
+
+# Each folder of *_test.cpp files is one program and one CTest test.
+file(GLOB entries CONFIGURE_DEPENDS LIST_DIRECTORIES true RELATIVE "${CMAKE_CURRENT_SOURCE_DIR}" *)
+foreach(suite IN LISTS entries)
+  file(GLOB sources CONFIGURE_DEPENDS ${suite}/*_test.cpp)
+  if(sources)
+    add_executable(${suite}_test ${sources})
+    target_link_libraries(${suite}_test PRIVATE kvsize_test_support)
+    add_test(NAME ${suite} COMMAND ${suite}_test)
+  endif()
+endforeach()
+
+if(TARGET kvsize_cli)
+  find_package(Python3 3.9 REQUIRED COMPONENTS Interpreter)
+  file(GLOB scripts CONFIGURE_DEPENDS e2e/test_*.py)
+  foreach(script IN LISTS scripts)
+    get_filename_component(module "${script}" NAME_WE)
+    string(REPLACE test_ e2e_ name ${module})
+    add_test(NAME ${name} COMMAND Python3::Interpreter -B -m unittest ${module}
+             WORKING_DIRECTORY "${CMAKE_CURRENT_SOURCE_DIR}/e2e")
+    set_tests_properties(${name} PROPERTIES ENVIRONMENT "KVSIZE=$<TARGET_FILE:kvsize_cli>")
+  endforeach()
+endif()
