@@ -1,0 +1,12 @@
+#pragma once
+
+#include "kvsize/model.hpp"
+#include "reader/config/config.hpp"
+
+namespace kvsize {
+
+/// Appends the vision and audio towers of a multimodal model, with their projectors, to the
+/// decoder's weights. A tower of an unknown kind makes the weights an estimate, with a note.
+void add_towers(const Config& root, Model& model);
+
+}  // namespace kvsize
