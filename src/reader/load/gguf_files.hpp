@@ -1,0 +1,26 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "kvsize/model.hpp"
+#include "source/folder.hpp"
+
+namespace kvsize {
+
+bool has_gguf_extension(std::string_view path);
+
+bool has_gguf_magic(ByteSource& file);
+
+/// Reads `file`, which is `path` in `folder`, with the other parts of a split file, and names the
+/// model after it.
+Model load_gguf(Folder& folder, const std::string& path, ByteSource& file,
+                const Dimensions& overrides);
+
+/// The one GGUF model in `folder` whose path begins with `prefix` and names `quantization`; either
+/// may be empty. Several are an Error that lists them and ends with `remedy`.
+std::optional<std::string> choose_gguf(Folder& folder, std::string_view prefix,
+                                       std::string_view quantization, std::string_view remedy);
+
+}  // namespace kvsize

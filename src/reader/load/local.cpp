@@ -1,0 +1,110 @@
+#include <algorithm>
+
+#include "core/text.hpp"
+#include "kvsize/load.hpp"
+#include "kvsize/read.hpp"
+#include "reader/load/checkpoint.hpp"
+#include "reader/load/gguf_files.hpp"
+#include "source/file.hpp"
+
+namespace kvsize {
+namespace {
+
+namespace fs = std::filesystem;
+using Kind = Provenance::Kind;
+
+/// A folder's own name, however it was reached. A snapshot in the Hugging Face cache, whose name is
+/// a commit, is called after its repository.
+std::string folder_title(const fs::path& folder) {
+  std::error_code ignored;
+  const fs::path path = fs::absolute(folder / ".", ignored).lexically_normal().parent_path();
+  constexpr std::string_view cached = "models--";
+  std::string repository = path.parent_path().parent_path().filename().string();
+  if (path.parent_path().filename() != "snapshots" || !repository.starts_with(cached)) {
+    return path.has_filename() ? path.filename().string() : path.string();
+  }
+  repository.erase(0, cached.size());
+  const std::size_t dashes = repository.find("--");
+  return dashes == std::string::npos ? repository : repository.replace(dashes, 2, "/");
+}
+
+Model load_stream(const std::string& path, const LoadOptions& options) {
+  const std::string name = path == "-" ? "stdin" : path;
+  MemorySource stream(name, read_stream(path));
+  Model model = has_gguf_magic(stream) ? read_gguf(stream, options.overrides)
+                                       : read_config({name, read_text(stream)}, options.overrides);
+  if (model.name.empty()) {
+    model.name = name;
+  }
+  model.provenance = {.kind = Kind::stream, .location = name};
+  return model;
+}
+
+Model load_file(const fs::path& path, const LoadOptions& options) {
+  if (path.extension() == ".safetensors") {
+    fail("{}: holds weights but no dimensions; name the folder that has its config.json",
+         path.string());
+  }
+  const auto file = open_file(path);
+  const std::string name = path.filename().string();
+  LocalFolder folder(path.parent_path());
+  Model model;
+  if (has_gguf_extension(name) || has_gguf_magic(*file)) {
+    model = load_gguf(folder, name, *file, options.overrides);
+    model.provenance = {.kind = Kind::gguf, .location = file->name(), .target = file->name()};
+  } else if (std::find(config_names.begin(), config_names.end(), name) != config_names.end()) {
+    model = load_checkpoint(folder, "", *file, options);
+    model.name = folder_title(path.parent_path());
+    model.provenance = {
+        .kind = Kind::config_file, .location = file->name(), .target = folder.name()};
+  } else {
+    // A config saved under another name need not have anything to do with the files beside it.
+    model = read_config({file->name(), read_text(*file)}, options.overrides);
+    model.name = path.stem().string();
+    model.provenance = {.kind = Kind::config_file, .location = file->name()};
+  }
+  return model;
+}
+
+Model load_folder(const fs::path& path, const LoadOptions& options) {
+  LocalFolder folder(path);
+  if (auto model = find_checkpoint(folder, "", options)) {
+    model->name = folder_title(path);
+    model->provenance = {.kind = Kind::folder, .location = folder.name(), .target = folder.name()};
+    return std::move(*model);
+  }
+  if (const auto gguf = choose_gguf(folder, "", "", "name one of those files")) {
+    return load_file(path / *gguf, options);
+  }
+  fail("{}: has no config.json, params.json or GGUF file; name a model's own folder",
+       folder.name());
+}
+
+[[noreturn]] void fail_as_missing(const fs::path& path) {
+  const std::vector<std::string> entries = entries_of(LocalFolder(path.parent_path()).name());
+  const std::vector<std::string_view> names(entries.begin(), entries.end());
+  const std::string typed = path.filename().string();
+  if (const auto nearest = nearest_name(typed, names); nearest && *nearest != typed) {
+    fail("{}: no such file or folder; did you mean {}?", path.string(),
+         (path.parent_path() / *nearest).string());
+  }
+  fail("{}: no such file or folder; name a config.json, a model folder or a GGUF file",
+       path.string());
+}
+
+}  // namespace
+
+Model load_local_model(const std::string& path, const LoadOptions& options) {
+  switch (path == "-" ? fs::file_type::fifo : type_of(path)) {
+    case fs::file_type::regular:
+      return load_file(path, options);
+    case fs::file_type::directory:
+      return load_folder(path, options);
+    case fs::file_type::not_found:
+      fail_as_missing(path);
+    default:
+      return load_stream(path, options);
+  }
+}
+
+}  // namespace kvsize

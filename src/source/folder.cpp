@@ -1,0 +1,63 @@
+#include "source/folder.hpp"
+
+#include <algorithm>
+
+#include "core/text.hpp"
+#include "source/file.hpp"
+
+namespace kvsize {
+
+namespace fs = std::filesystem;
+
+std::unique_ptr<ByteSource> Folder::open(const std::string& path) {
+  if (!stays_inside(path)) {
+    fail("{}: the file name \"{}\" leaves the model's folder; get the model from a trusted source",
+         name(), path);
+  }
+  return open_inside(path);
+}
+
+std::vector<std::string> LocalFolder::list() {
+  std::vector<std::string> files;
+  for (const std::string& entry : entries_of(name())) {
+    if (type_of(root_ / entry) == fs::file_type::regular) {
+      files.push_back(entry);
+    }
+    for (const std::string& inner : entries_of(root_ / entry)) {
+      files.push_back(fmt::format("{}/{}", entry, inner));
+    }
+  }
+  return files;
+}
+
+std::unique_ptr<ByteSource> LocalFolder::open_inside(const std::string& path) {
+  const fs::path file = root_ / path;
+  return type_of(file) == fs::file_type::regular ? open_file(file) : nullptr;
+}
+
+bool stays_inside(std::string_view path) {
+  const auto parts = split(path, '/');
+  return std::none_of(parts.begin(), parts.end(),
+                      [](std::string_view part) { return part.empty() || part == ".."; }) &&
+         std::none_of(path.begin(), path.end(), [](unsigned char letter) {
+           return letter < ' ' || letter == '\\' || letter == ':';
+         });
+}
+
+std::vector<std::string> entries_of(const fs::path& folder) {
+  std::vector<std::string> names;
+  std::error_code error;
+  for (fs::directory_iterator entry(folder, error); !error && entry != fs::directory_iterator();
+       entry.increment(error)) {
+    names.push_back(entry->path().filename().string());
+  }
+  std::sort(names.begin(), names.end());
+  return names;
+}
+
+fs::file_type type_of(const fs::path& path) {
+  std::error_code ignored;
+  return fs::status(path, ignored).type();
+}
+
+}  // namespace kvsize

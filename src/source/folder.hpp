@@ -1,0 +1,58 @@
+#pragma once
+
+#include <filesystem>
+#include <memory>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "kvsize/source.hpp"
+
+namespace kvsize {
+
+/// The files of one model, on disk or on the Hub. Paths are relative and use `/`.
+class Folder {
+ public:
+  Folder() = default;
+  Folder(const Folder&) = delete;
+  Folder& operator=(const Folder&) = delete;
+  virtual ~Folder() = default;
+
+  /// What messages call the folder.
+  [[nodiscard]] virtual std::string name() const = 0;
+  /// Null where there is no such file. A path that would leave the folder is an Error.
+  [[nodiscard]] std::unique_ptr<ByteSource> open(const std::string& path);
+  /// The files in the folder and in its subfolders, sorted.
+  [[nodiscard]] virtual std::vector<std::string> list() = 0;
+  /// A remote folder is slow to answer, and may be opened from several threads at once.
+  [[nodiscard]] virtual bool is_remote() const { return false; }
+
+ private:
+  [[nodiscard]] virtual std::unique_ptr<ByteSource> open_inside(const std::string& path) = 0;
+};
+
+class LocalFolder final : public Folder {
+ public:
+  /// An empty path is the working directory.
+  explicit LocalFolder(std::filesystem::path root) : root_(std::move(root)) {}
+
+  [[nodiscard]] std::string name() const override { return root_.empty() ? "." : root_.string(); }
+  /// Looks one folder deep, which is where repositories keep their split GGUFs.
+  [[nodiscard]] std::vector<std::string> list() override;
+
+ private:
+  [[nodiscard]] std::unique_ptr<ByteSource> open_inside(const std::string& path) override;
+
+  std::filesystem::path root_;
+};
+
+/// False for a path that is empty or absolute, or has a `..` or a control character, on any system.
+bool stays_inside(std::string_view path);
+
+/// The names in a folder, sorted. None where it cannot be read.
+std::vector<std::string> entries_of(const std::filesystem::path& folder);
+
+/// What lies at the end of the path's links: `not_found` if nothing, `none` if that is not known.
+std::filesystem::file_type type_of(const std::filesystem::path& path);
+
+}  // namespace kvsize
