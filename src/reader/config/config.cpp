@@ -4,6 +4,7 @@
 #include <cmath>
 #include <forward_list>
 #include <nlohmann/json.hpp>
+#include <unordered_set>
 
 #include "core/text.hpp"
 
@@ -15,16 +16,16 @@ struct Value::File : std::enable_shared_from_this<File> {
   std::forward_list<Json> documents;
   std::forward_list<Tier> tiers;
   std::vector<Origin> defaults_used;
+  std::unordered_set<const Json*> read;
+
+  void note_default(Origin used) {
+    if (std::find(defaults_used.begin(), defaults_used.end(), used) == defaults_used.end()) {
+      defaults_used.push_back(std::move(used));
+    }
+  }
 };
 
 namespace {
-
-/// Removes and returns what comes before the first `separator`.
-std::string_view take_until(std::string_view& text, char separator) {
-  const std::string_view head = text.substr(0, text.find(separator));
-  text.remove_prefix(std::min(head.size() + 1, text.size()));
-  return head;
-}
 
 const Json::object_t::value_type* member(const Json& object, std::string_view key) {
   if (!object.is_object()) {
@@ -52,6 +53,9 @@ bool Value::is_text() const { return json_->is_string(); }
 bool Value::is_list() const { return json_->is_array(); }
 bool Value::is_object() const { return json_->is_object(); }
 bool Value::is_from_file() const { return tier_->kind == Tier::Kind::file; }
+bool Value::is_override() const { return tier_->kind == Tier::Kind::flag; }
+bool Value::was_read() const { return file_->read.contains(json_); }
+bool Value::operator==(const Value& other) const { return *json_ == *other.json_; }
 
 bool Value::is_truthy() const {
   if (is_flag() || is_number()) {
@@ -89,6 +93,13 @@ double Value::number() const {
     refuse("but it must be a number; correct it");
   }
   return json_->get<double>();
+}
+
+Count Value::times(Count size) const {
+  if (!(number() > 0 && size.real() * number() < 9e18)) {
+    refuse("but it must be above 0 and give a size within 64 bits; correct it");
+  }
+  return static_cast<std::int64_t>(size.real() * number());
 }
 
 bool Value::flag() const {
@@ -137,9 +148,11 @@ std::string Value::name() const {
   return tier_->kind == Tier::Kind::defaults ? fmt::format("{} ({})", path(), source()) : source();
 }
 
-void Value::refuse(std::string_view problem) const {
-  fail("{}: {} is {}, {}", file_->name, name(), shown(*json_), problem);
+std::string Value::describe() const {
+  return fmt::format("{}: {} is {}", file_->name, name(), shown(*json_));
 }
+
+void Value::refuse(std::string_view problem) const { fail("{}, {}", describe(), problem); }
 
 Config::Config(const TextFile& file) : file_(std::make_shared<Value::File>()) {
   file_->name = file.name;
@@ -153,6 +166,11 @@ const Config::Tier* Config::keep(Tier tier) const {
   return &file_->tiers.emplace_front(std::move(tier));
 }
 
+const Config::Tier& Config::own_tier() const {
+  return **std::find_if(tiers_.begin(), tiers_.end(),
+                        [](const Tier* tier) { return tier->kind != Tier::Kind::flag; });
+}
+
 Config Config::with_defaults(std::string_view text, std::string label) const {
   const Json& object = file_->documents.emplace_front(parse_json_object(label, text));
   return over({*file_, {&object, Tier::Kind::defaults, std::move(label)}});
@@ -161,6 +179,8 @@ Config Config::with_defaults(std::string_view text, std::string label) const {
 Config Config::over(const Config& other) const {
   Config both = *this;
   both.tiers_.insert(both.tiers_.end(), other.tiers_.begin(), other.tiers_.end());
+  std::stable_partition(both.tiers_.begin(), both.tiers_.end(),
+                        [](const Tier* tier) { return tier->kind == Tier::Kind::flag; });
   return both;
 }
 
@@ -170,34 +190,36 @@ Config Config::with_override(std::string_view key, Count value, std::string flag
   return Config(*file_, {&object, Tier::Kind::flag, std::move(flag)}).over(*this);
 }
 
+std::optional<Value> Config::find_in(const Tier& tier, std::string_view path) const {
+  const auto* found = member(*tier.object, take_until(path, '.'));
+  if (found == nullptr) {
+    return std::nullopt;
+  }
+  file_->read.insert(&found->second);
+  const Value value(*file_, found->second, tier, found->first);
+  if (path.empty()) {
+    return value;
+  }
+  return value.is_object() ? value.object().find(path) : std::nullopt;
+}
+
 std::optional<Value> Config::find(Keys keys) const {
   for (const Tier* tier : tiers_) {
-    bool hides_defaults = false;
+    // Every spelling is looked up, so that none of them counts as unread.
+    std::optional<Value> best;
     for (std::string_view rest = keys; !rest.empty();) {
-      std::string_view path = take_until(rest, '|');
-      const auto* found = member(*tier->object, take_until(path, '.'));
-      if (found == nullptr) {
-        continue;
-      }
-      const Value value(*file_, found->second, *tier, found->first);
-      hides_defaults |= value.is_null();
-      if (!path.empty()) {
-        if (auto nested = value.is_object() ? value.object().find(path) : std::nullopt) {
-          return nested;
-        }
-      } else if (!value.is_null()) {
-        if (tier->kind == Tier::Kind::defaults && value.is_number()) {
-          const Origin used{found->first, shown(found->second), tier->label};
-          if (auto& all = file_->defaults_used; std::count(all.begin(), all.end(), used) == 0) {
-            all.push_back(used);
-          }
-        }
-        return value;
+      const auto value = find_in(*tier, take_until(rest, '|'));
+      if (value && (!best || best->is_null())) {
+        best = value;
       }
     }
-    if (hides_defaults) {
-      break;
+    if (!best) {
+      continue;
     }
+    if (tier->kind == Tier::Kind::defaults && !best->json_->is_structured() && best->is_truthy()) {
+      file_->note_default({std::string(best->key_), shown(*best->json_), tier->label});
+    }
+    return best->is_null() ? std::nullopt : best;
   }
   return std::nullopt;
 }
@@ -211,11 +233,10 @@ Value Config::require(Keys keys, std::string_view flag) const {
   if (const auto value = find(keys)) {
     return *value;
   }
-  const auto own = std::find_if(tiers_.begin(), tiers_.end(),
-                                [](const Tier* tier) { return tier->kind == Tier::Kind::file; });
-  const std::string parent = own == tiers_.end() ? "" : (*own)->label;
-  fail("{}: {}{}{} is missing; add it{}{}", file_->name, parent, parent.empty() ? "" : ".",
-       take_until(keys, '|'), flag.empty() ? "" : " or pass ", flag);
+  const std::string& parent = own_tier().label;
+  throw MissingKey(fmt::format("{}: {}{}{} is missing; add it{}{}", file_->name, parent,
+                               parent.empty() ? "" : ".", take_until(keys, '|'),
+                               flag.empty() ? "" : " or pass ", flag));
 }
 
 std::optional<Count> Config::count(Keys keys) const {
@@ -257,13 +278,10 @@ std::optional<Config> Config::object(Keys keys) const {
 
 std::vector<std::pair<std::string_view, Value>> Config::members() const {
   std::vector<std::pair<std::string_view, Value>> members;
-  const auto own = std::find_if(tiers_.begin(), tiers_.end(),
-                                [](const Tier* tier) { return tier->kind == Tier::Kind::file; });
-  if (own != tiers_.end()) {
-    for (const auto& [key, json] : (*own)->object->get_ref<const Json::object_t&>()) {
-      if (!json.is_null()) {
-        members.emplace_back(key, Value(*file_, json, **own, key));
-      }
+  const Tier& own = own_tier();
+  for (const auto& [key, json] : own.object->get_ref<const Json::object_t&>()) {
+    if (!json.is_null()) {
+      members.emplace_back(key, Value(*file_, json, own, key));
     }
   }
   return members;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <memory>
 #include <optional>
 #include <string>
@@ -13,6 +14,12 @@
 namespace kvsize {
 
 class Config;
+
+/// A key that is needed and absent. Weights are then unknown, whereas a cache is refused.
+class MissingKey : public Error {
+ public:
+  using Error::Error;
+};
 
 /// One value in a JSON file. Asking for a type that it does not have is an Error that names the
 /// file and the key. It is valid while any Config of that file lives.
@@ -31,7 +38,8 @@ class Value {
   [[nodiscard]] Count natural() const;  ///< A whole number of 0 or more.
   [[nodiscard]] Count integer() const;
   [[nodiscard]] double number() const;
-  [[nodiscard]] bool flag() const;  ///< Also 0 and 1.
+  [[nodiscard]] Count times(Count size) const;  ///< As a factor above 0. Rounds down.
+  [[nodiscard]] bool flag() const;              ///< Also 0 and 1.
   [[nodiscard]] std::string_view text() const;
   [[nodiscard]] std::vector<Value> items() const;
   [[nodiscard]] Config object() const;
@@ -42,6 +50,14 @@ class Value {
   [[nodiscard]] std::string name() const;
   /// False for a default or an override.
   [[nodiscard]] bool is_from_file() const;
+  [[nodiscard]] bool is_override() const;
+  /// Whether a lookup has asked for this key.
+  [[nodiscard]] bool was_read() const;
+  /// Compares the contents, and not where they are from.
+  [[nodiscard]] bool operator==(const Value& other) const;
+
+  /// "FILE: KEY is VALUE"
+  [[nodiscard]] std::string describe() const;
   /// Throws "FILE: KEY is VALUE, `problem`". The problem should end with a remedy.
   [[noreturn]] void refuse(std::string_view problem) const;
 
@@ -70,6 +86,13 @@ class Value {
 /// The spellings of one key, best first, with dots for nesting: `n_head|attn_config.n_heads`.
 using Keys = std::string_view;
 
+/// Removes and returns what comes before the first `separator`.
+constexpr std::string_view take_until(std::string_view& text, char separator) {
+  const std::string_view head = text.substr(0, text.find(separator));
+  text.remove_prefix(std::min(head.size() + 1, text.size()));
+  return head;
+}
+
 /// A JSON object with typed lookups. Copies are cheap and share the parsed file.
 ///
 /// Overrides win over the file, and the file over defaults. Null reads as absent, but it also hides
@@ -80,7 +103,8 @@ class Config {
 
   /// With the keys of the JSON object `text` beneath these. `label` is their source.
   [[nodiscard]] Config with_defaults(std::string_view text, std::string label) const;
-  /// With the keys of `other`, which is from the same file, beneath these.
+  /// With the keys of `other`, which is from the same file, beneath these. Its overrides stay on
+  /// top.
   [[nodiscard]] Config over(const Config& other) const;
   /// With `key` set by a command-line flag.
   [[nodiscard]] Config with_override(std::string_view key, Count value, std::string flag) const;
@@ -88,7 +112,7 @@ class Config {
   [[nodiscard]] std::optional<Value> find(Keys keys) const;
   [[nodiscard]] bool has(Keys keys) const { return find(keys).has_value(); }
   [[nodiscard]] bool is_truthy(Keys keys) const;
-  /// An Error if it is missing, which offers `flag` as the other remedy.
+  /// Throws MissingKey if it is absent, which offers `flag` as the other remedy.
   [[nodiscard]] Value require(Keys keys, std::string_view flag = {}) const;
 
   [[nodiscard]] std::optional<Count> count(Keys keys) const;
@@ -104,7 +128,7 @@ class Config {
   [[nodiscard]] std::vector<std::pair<std::string_view, Value>> members() const;
 
   [[nodiscard]] const std::string& file_name() const;
-  /// The numbers that lookups in this file have taken from defaults so far.
+  /// The values that lookups in this file have taken from defaults so far.
   [[nodiscard]] const std::vector<Origin>& defaults_used() const;
 
  private:
@@ -113,6 +137,9 @@ class Config {
 
   Config(Value::File& file, Tier tier);
   [[nodiscard]] const Tier* keep(Tier tier) const;
+  [[nodiscard]] const Tier& own_tier() const;
+  /// May return a null value.
+  [[nodiscard]] std::optional<Value> find_in(const Tier& tier, std::string_view path) const;
 
   std::shared_ptr<Value::File> file_;
   std::vector<const Tier*> tiers_;  ///< The first wins.

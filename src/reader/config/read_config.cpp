@@ -1,0 +1,146 @@
+#include <algorithm>
+
+#include "core/text.hpp"
+#include "kvsize/read.hpp"
+#include "reader/config/audit.hpp"
+#include "reader/config/keys.hpp"
+#include "reader/config/mixers.hpp"
+#include "reader/config/model_tensors.hpp"
+#include "reader/llama_cpp/traits.hpp"
+#include "reader/quantization/quantization.hpp"
+#include "reader/serving/traits.hpp"
+#include "reader/towers/towers.hpp"
+
+namespace kvsize {
+namespace {
+
+/// The length that rope scaling extends `stated` to, by the rules that engines apply.
+Count scaled_limit(const Stack& decoder, Count stated) {
+  const auto rope = decoder.config.find("rope_scaling|rope_parameters");
+  if (!rope || !rope->is_object() || decoder.has(trait::scaled_limit)) {
+    return stated;
+  }
+  const Config scaling = rope->object().object("full_attention").value_or(rope->object());
+  const std::string_view type = scaling.text("rope_type|type");
+  const auto factor = scaling.find("factor");
+  if (!factor || (type != "yarn" && type != "linear" && type != "dynamic")) {
+    return stated;
+  }
+  return std::max(stated, factor->times(scaling.count("original_max_position_embeddings", stated)));
+}
+
+void read_limits(const Stack& decoder, Model& model) {
+  const Config& config = decoder.config;
+  // A tokenizer's "no limit" of 1e30 is sometimes copied into model_max_length.
+  const bool has_own_limit = config.number("model_max_length", 1e30) < 1e12;
+  const auto stated = config.find(
+      has_own_limit ? "model_max_length"
+                    : "max_target_positions|max_position_embeddings|n_positions|max_seq_len|"
+                      "max_sequence_length|max_context_length|seq_length|n_ctx");
+  if (stated) {
+    // RoBERTa counts positions from its padding token, and so loses two of them.
+    const bool is_offset =
+        decoder.has(trait::encoder_only) && config.number("pad_token_id", 0) == 1;
+    model.max_seq =
+        scaled_limit(decoder, std::max<Count>(stated->count() - (is_offset ? 2 : 0), 1));
+    if (*model.max_seq > stated->count()) {
+      model.notes.push_back(fmt::format("rope scaling extends {} from {} to {} tokens",
+                                        stated->name(), with_commas(stated->count()),
+                                        with_commas(*model.max_seq)));
+    }
+  }
+  if (decoder.has_encoder) {
+    model.max_encoder_seq = config.count(
+        "max_source_positions|max_encoder_position_embeddings|max_position_embeddings|n_positions");
+  }
+  model.encoder_reads_images = config.has("cross_attention_layers");
+}
+
+std::optional<DType> read_dtype(const Config& root, const Config& text) {
+  for (const Config* config : {&root, &text}) {
+    const auto dtype = find_dtype(config->text("dtype|torch_dtype"));
+    if (dtype && dtype->is_unquantized()) {
+      return dtype;
+    }
+  }
+  return std::nullopt;
+}
+
+/// A flag that changes nothing would be taken to have worked.
+void refuse_idle_overrides(const Stack& decoder, const Dimensions& overrides, const Model& model) {
+  bool attends = false;
+  bool is_latent = false;
+  for (const CacheGroup& group : model.cache) {
+    attends |= std::holds_alternative<Attention>(group.store);
+    is_latent |= std::holds_alternative<Latent>(group.store);
+  }
+  const auto check = [&](const std::optional<Count>& given, bool applies, std::string_view flag) {
+    if (given && !applies) {
+      fail("{} does not apply to {}, which keeps {}; leave it out", flag,
+           decoder.config.file_name(),
+           is_latent ? "a latent" : (attends ? "K and V and no latent" : "no K and V"));
+    }
+  };
+  const bool compressed = decoder.has(trait::compressed);
+  check(overrides.heads, attends || is_latent, "--heads");
+  check(overrides.window, attends || is_latent, "--window");
+  check(overrides.kv_heads, attends, "--kv-heads");
+  check(overrides.head_dim, attends || compressed, "--head-dim");
+  check(overrides.kv_lora_rank, is_latent && !compressed, "--kv-lora-rank");
+  check(overrides.rope_dim, is_latent, "--rope-dim");
+}
+
+void note_defaults(const Stack& decoder, Model& model) {
+  std::vector<std::string> defaults;
+  for (const Origin& used : decoder.config.defaults_used()) {
+    defaults.push_back(fmt::format("{} {}", used.quantity, used.value));
+  }
+  if (!defaults.empty()) {
+    model.notes.push_back(
+        fmt::format("assumed as for any {}: {}", decoder.type, fmt::join(defaults, ", ")));
+  }
+}
+
+Model read_model(const Config& root, const Dimensions& overrides, const SidecarLookup& sidecars) {
+  Model model;
+  const Stack decoder = find_decoder(root, overrides, model.notes);
+  const LayerPlan plan = plan_layers(decoder);
+  model.layers = plan.layers;
+  model.cache = read_cache(decoder, plan.groups);
+  model.draft_cache = read_cache(decoder, plan.draft_groups);
+  refuse_unexplained_keys(decoder, model.cache);
+  refuse_idle_overrides(decoder, overrides, model);
+  model.hidden_size = decoder.config.count(keys::hidden_size);
+  model.vocab_size = decoder.config.count(keys::vocab_size);
+  model.dtype = read_dtype(root, decoder.config);
+  read_limits(decoder, model);
+  compute_weights(root, decoder, plan, model);
+  note_defaults(decoder, model);
+
+  add_towers(root, model);
+  read_quantization(root, sidecars, model);
+  read_serving_traits(root, decoder.config, model);
+  model.llama_cpp = llama_cpp::converted_traits(decoder.config, model);
+  return model;
+}
+
+}  // namespace
+
+Model read_config(const TextFile& config, const Dimensions& overrides,
+                  const SidecarLookup& sidecars) {
+  const Config root(config);
+  try {
+    return read_model(root, overrides, sidecars);
+  } catch (const Unmodelled&) {
+    const bool describes_cache =
+        overrides.layers && (overrides.kv_lora_rank || (overrides.kv_heads && overrides.head_dim));
+    if (!describes_cache) {
+      throw;
+    }
+  }
+  Model model = model_from_dimensions(overrides);
+  model.notes.emplace_back("the config's cache is not modelled, so the flags alone describe it");
+  return model;
+}
+
+}  // namespace kvsize
