@@ -9,9 +9,10 @@
 namespace kvsize {
 
 struct Gpu {
-  std::string id;    ///< `a100-80gb`, or `48GiB` for a bare size.
-  std::string name;  ///< `A100 80GB`
-  Bytes memory;      ///< What the driver really offers.
+  std::string id;      ///< `a100-80gb`, or `48GiB` for a bare size.
+  std::string name;    ///< `A100 80GB`
+  Bytes memory;        ///< What the driver really offers.
+  int capability = 0;  ///< CUDA compute capability times ten; 0 for AMD or a bare size.
   std::string note;
 };
 

@@ -43,6 +43,7 @@ struct Model {
   std::optional<DType> kv_dtype;  ///< What the checkpoint declares for its cache.
   std::string kv_dtype_key;       ///< The key that declares it.
 
+  std::string weight_format;       ///< The quantization that the config declares, if any.
   std::optional<Weights> weights;  ///< Where unknown, a note says why.
 
   LlamaCppTraits llama_cpp;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <span>
 #include <string_view>
 
@@ -12,5 +13,14 @@ struct EmbeddedFile {
 
 /// The files in `configs/`, compiled in and sorted by name.
 std::span<const EmbeddedFile> embedded_files();
+
+inline std::optional<std::string_view> embedded_file(std::string_view name) {
+  for (const EmbeddedFile& file : embedded_files()) {
+    if (file.name == name) {
+      return file.text;
+    }
+  }
+  return std::nullopt;
+}
 
 }  // namespace kvsize
