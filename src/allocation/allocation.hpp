@@ -77,6 +77,9 @@ class Allocation {
 Terms architecture_terms(const Model& model, const Deployment& deployment,
                          const std::optional<DType>& automatic = {});
 
+/// What is kept back on each GPU without an engine.
+Bytes reserve_on(const Gpu& gpu, const Layout& layout, const Minimum& options);
+
 /// Throws if the layout is impossible or the engine's rules for this model are unknown.
 std::unique_ptr<Allocation> allocate(const Model& model, const Deployment& deployment);
 

@@ -31,6 +31,7 @@ struct LayerCost {
   Count tokens_per_entry = 1;
 
   [[nodiscard]] Count entries(const Workload& workload) const;
+  bool operator==(const LayerCost&) const = default;
 };
 
 /// The cost of `store` on one of `tp` tensor-parallel ranks.
@@ -52,6 +53,8 @@ class CacheFormula {
   [[nodiscard]] Bytes per_token() const;
   /// One more token at length `seq`, which is less once windows are full.
   [[nodiscard]] Bytes marginal(Count seq) const;
+
+  bool operator==(const CacheFormula&) const = default;
 
  private:
   std::vector<LayerCost> terms_;  ///< Each `entry` is summed over the term's layers.

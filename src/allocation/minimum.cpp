@@ -6,22 +6,17 @@
 namespace kvsize {
 namespace {
 
-/// The share is what vLLM leaves by default, and the rest was fitted to its logs.
-Reserve default_reserve(const Layout& layout) {
-  return {.fixed = gibibytes(layout.gpus() > 1 ? 4.5 : 2), .share = 0.08};
-}
-
 /// Holds exactly what the architecture needs, with no blocks or padding.
 class MinimumAllocation final : public Allocation {
  public:
-  MinimumAllocation(const Model& model, const Deployment& deployment, const Reserve& reserve)
+  MinimumAllocation(const Model& model, const Deployment& deployment, Bytes reserve)
       : Allocation(architecture_terms(model, deployment)),
         memory_(deployment.gpu.memory),
-        reserve_(reserve.fixed + memory_.scaled(reserve.share)),
+        reserve_(reserve),
         replicas_(deployment.layout.dp) {
     const Precision& precision = terms().precision;
     for (const Stage& stage : split_into_stages(model, deployment.layout, precision.model)) {
-      ranks_.push_back({CacheFormula(stage.cache, precision, deployment.layout.tp), stage.weights});
+      add_rank({CacheFormula(stage.cache, precision, deployment.layout.tp), stage.weights});
     }
   }
 
@@ -71,6 +66,17 @@ class MinimumAllocation final : public Allocation {
     std::optional<Bytes> weights;
   };
 
+  /// Of stages with the same cache, only the one with the most weights can be the fullest.
+  void add_rank(Rank rank) {
+    for (Rank& known : ranks_) {
+      if (known.cache == rank.cache) {
+        known.weights = std::max(known.weights, rank.weights);
+        return;
+      }
+    }
+    ranks_.push_back(std::move(rank));
+  }
+
   [[nodiscard]] Bytes budget(Bytes weights) const {
     return std::max(Bytes(), memory_ - reserve_ - weights);
   }
@@ -83,10 +89,17 @@ class MinimumAllocation final : public Allocation {
 
 }  // namespace
 
+Bytes reserve_on(const Gpu& gpu, const Layout& layout, const Minimum& options) {
+  // The default share is what vLLM leaves, and the rest was fitted to its logs.
+  const Reserve reserve = options.reserve.value_or(
+      Reserve{.fixed = gibibytes(layout.gpus() > 1 ? 4.5 : 2), .share = 0.08});
+  return reserve.fixed + gpu.memory.scaled(reserve.share);
+}
+
 std::unique_ptr<Allocation> allocate(const Model& model, const Deployment& deployment,
                                      const Minimum& options) {
   return std::make_unique<MinimumAllocation>(
-      model, deployment, options.reserve.value_or(default_reserve(deployment.layout)));
+      model, deployment, reserve_on(deployment.gpu, deployment.layout, options));
 }
 
 }  // namespace kvsize

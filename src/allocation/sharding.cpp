@@ -1,6 +1,7 @@
 #include "allocation/sharding.hpp"
 
 #include <algorithm>
+#include <utility>
 
 #include "core/overloaded.hpp"
 #include "core/text.hpp"
@@ -30,75 +31,71 @@ LayerRange stage_layers(int layers, int stages, int stage) {
   return {start(stage), stage == stages - 1 ? 2 * max_layers : start(stage + 1)};
 }
 
-/// How many ways each layer's K and V projections can be split before they are replicated.
-std::vector<Count> kv_ways_by_layer(const Model& model, Count tp) {
-  std::vector<Count> ways(static_cast<std::size_t>(model.layers), tp);
-  for (const CacheGroup& group : model.cache) {
-    if (const auto* attention = std::get_if<Attention>(&group.store)) {
-      for (const int layer : group.layers) {
-        ways.at(static_cast<std::size_t>(layer)) = std::min(tp, attention->kv_heads);
-      }
-    }
+/// Weights by how they are spread, so that a GPU's share is rounded once.
+struct Spread {
+  Bytes whole;
+  Bytes by_tensor;
+  Bytes by_expert;
+
+  void add(Role role, Bytes bytes) {
+    const bool is_whole = role == Role::replicated || role == Role::latent_down;
+    (is_whole ? whole : role == Role::expert ? by_expert : by_tensor) += bytes;
   }
-  return ways;
-}
-
-/// One GPU's share of the weights of one stage.
-class StageWeights {
- public:
-  StageWeights(const Model& model, const Layout& layout, const DType& dtype)
-      : layout_(layout), dtype_(dtype), kv_ways_(kv_ways_by_layer(model, layout.tp)) {}
-
-  [[nodiscard]] Bytes share(const TensorGroup& tensor, int layer = -1) const {
-    return ceil_div(tensor.bytes_each(dtype_) * tensor.copies, ways(tensor.role, layer));
+  [[nodiscard]] Bytes on_one_gpu(const Layout& layout) const {
+    return whole + ceil_div(by_tensor, layout.tp) + ceil_div(by_expert, layout.tp * layout.dp);
   }
-
-  [[nodiscard]] Bytes in_layers(const TensorGroup& tensor, const LayerRange& range) const {
-    const LayerSet layers = range.of(tensor.layers);
-    if (tensor.role != Role::kv_projection) {
-      return share(tensor) * std::ssize(layers);
-    }
-    Bytes sum;
-    for (const int layer : layers) {
-      sum += share(tensor, layer);
-    }
-    return sum;
-  }
-
- private:
-  [[nodiscard]] Count ways(Role role, int layer) const {
-    if (role == Role::replicated || role == Role::latent_down) {
-      return 1;
-    }
-    if (role == Role::kv_projection && layer >= 0 && layer < std::ssize(kv_ways_)) {
-      return kv_ways_[static_cast<std::size_t>(layer)];
-    }
-    return role == Role::expert ? layout_.tp * layout_.dp : layout_.tp;
-  }
-
-  Layout layout_;
-  DType dtype_;
-  std::vector<Count> kv_ways_;
 };
 
-Bytes stage_weights(const Weights& weights, const StageWeights& shares, const LayerRange& range,
-                    bool is_last) {
-  Bytes sum;
-  const TensorGroup* token_embedding = nullptr;
+/// Adds `each` for every layer of `tensor` to the stage that has the layer.
+void spread_layers(const TensorGroup& tensor, Bytes each, const std::vector<LayerRange>& ranges,
+                   std::vector<Spread>& stages) {
+  auto layer = tensor.layers.begin();
+  for (std::size_t stage = 0; stage < ranges.size(); ++stage) {
+    const auto end = std::lower_bound(layer, tensor.layers.end(), ranges[stage].end);
+    stages[stage].add(tensor.role, each * (end - layer));
+    layer = end;
+  }
+}
+
+/// Past a layer's KV heads, its K and V projections are copied and not split further.
+void add_kv_copies(const Model& model, const TensorGroup& tensor, Bytes each, Count tp,
+                   const std::vector<LayerRange>& ranges, std::vector<Spread>& stages) {
+  for (const CacheGroup& group : model.cache) {
+    const auto* attention = std::get_if<Attention>(&group.store);
+    if (attention != nullptr && !attention->cross && tp > attention->kv_heads) {
+      TensorGroup copies{.role = tensor.role};
+      std::set_intersection(tensor.layers.begin(), tensor.layers.end(), group.layers.begin(),
+                            group.layers.end(), std::back_inserter(copies.layers));
+      spread_layers(copies, each * (tp / attention->kv_heads - 1), ranges, stages);
+    }
+  }
+}
+
+std::vector<Spread> spread_weights(const Model& model, const std::vector<LayerRange>& ranges,
+                                   Count tp, const DType& dtype, bool with_draft) {
+  const Weights& weights = *model.weights;
+  std::vector<Spread> stages(ranges.size());
+  bool head_needs_embedding = weights.tied_head && ranges.size() > 1;
   for (const TensorGroup& tensor : weights.tensors) {
-    if (!tensor.layers.empty()) {
-      sum += shares.in_layers(tensor, range);
-    } else if (tensor.role == Role::head ? is_last : range.begin == 0) {
-      sum += shares.share(tensor);
+    const Bytes each = tensor.bytes_each(dtype) * tensor.copies;
+    if (tensor.layers.empty()) {
+      (tensor.role == Role::head ? stages.back() : stages.front()).add(tensor.role, each);
+    } else {
+      spread_layers(tensor, each, ranges, stages);
     }
-    if (tensor.role == Role::embedding && token_embedding == nullptr) {
-      token_embedding = &tensor;
+    if (tensor.role == Role::kv_projection) {
+      add_kv_copies(model, tensor, each, tp, ranges, stages);
+    }
+    if (tensor.role == Role::embedding && std::exchange(head_needs_embedding, false)) {
+      stages.back().add(Role::head, each);
     }
   }
-  if (weights.tied_head && is_last && range.begin > 0 && token_embedding != nullptr) {
-    sum += shares.share(*token_embedding);
+  if (with_draft) {
+    for (const TensorGroup& tensor : weights.draft) {
+      stages.back().add(tensor.role, tensor.bytes_each(dtype) * tensor.instances());
+    }
   }
-  return sum;
+  return stages;
 }
 
 bool splits(const Store& store, Count tp) {
@@ -120,10 +117,14 @@ bool splits(const Store& store, Count tp) {
                     store);
 }
 
-bool splits(const Model& model, Count tp) {
-  return tp >= 1 && tp <= max_tensor_parallel &&
-         std::all_of(model.cache.begin(), model.cache.end(),
-                     [tp](const CacheGroup& group) { return splits(group.store, tp); });
+std::vector<Count> valid_tensor_parallel_sizes(const Model& model) {
+  std::vector<Count> sizes;
+  for (int tp = 1; tp <= max_tensor_parallel; ++tp) {
+    if (splits_by_tensor(model, tp)) {
+      sizes.emplace_back(tp);
+    }
+  }
+  return sizes;
 }
 
 }  // namespace
@@ -131,11 +132,10 @@ bool splits(const Model& model, Count tp) {
 std::vector<Stage> split_into_stages(const Model& model, const Layout& layout, const DType& dtype,
                                      bool with_draft) {
   const int count = static_cast<int>(layout.pp.value());
-  const StageWeights shares(model, layout, dtype);
+  std::vector<LayerRange> ranges;
   std::vector<Stage> stages;
   for (int index = 0; index < count; ++index) {
-    const LayerRange range = stage_layers(model.layers, count, index);
-    const bool is_last = index == count - 1;
+    const LayerRange& range = ranges.emplace_back(stage_layers(model.layers, count, index));
     Stage& stage = stages.emplace_back();
     const auto cut = [&](const std::vector<CacheGroup>& groups) {
       for (const CacheGroup& group : groups) {
@@ -146,31 +146,24 @@ std::vector<Stage> split_into_stages(const Model& model, const Layout& layout, c
     if (with_draft) {
       cut(model.draft_cache);
     }
-    if (!model.weights) {
-      continue;
-    }
-    stage.weights = stage_weights(*model.weights, shares, range, is_last);
-    if (with_draft && is_last) {
-      for (const TensorGroup& tensor : model.weights->draft) {
-        *stage.weights += shares.share(tensor) * (tensor.instances() / tensor.copies);
-      }
+  }
+  if (model.weights) {
+    const std::vector<Spread> weights = spread_weights(model, ranges, layout.tp, dtype, with_draft);
+    for (std::size_t stage = 0; stage < stages.size(); ++stage) {
+      stages[stage].weights = weights[stage].on_one_gpu(layout);
     }
   }
   return stages;
 }
 
-std::vector<Count> valid_tensor_parallel_sizes(const Model& model) {
-  std::vector<Count> sizes;
-  for (int tp = 1; tp <= max_tensor_parallel; ++tp) {
-    if (splits(model, tp)) {
-      sizes.emplace_back(tp);
-    }
-  }
-  return sizes;
+bool splits_by_tensor(const Model& model, Count tp) {
+  return tp >= 1 && tp <= max_tensor_parallel &&
+         std::all_of(model.cache.begin(), model.cache.end(),
+                     [tp](const CacheGroup& group) { return splits(group.store, tp); });
 }
 
 void check_layout(const Model& model, const Layout& layout) {
-  if (!splits(model, layout.tp)) {
+  if (!splits_by_tensor(model, layout.tp)) {
     fail("--tp {} does not divide the heads of {}; valid sizes are {}", layout.tp, model.name,
          fmt::join(valid_tensor_parallel_sizes(model), ", "));
   }

@@ -19,8 +19,8 @@ struct Stage {
 std::vector<Stage> split_into_stages(const Model& model, const Layout& layout, const DType& dtype,
                                      bool with_draft = false);
 
-/// The tensor-parallel sizes that divide every layer, ascending.
-std::vector<Count> valid_tensor_parallel_sizes(const Model& model);
+/// Whether `tp` ranks can share every layer.
+bool splits_by_tensor(const Model& model, Count tp);
 
 /// Throws an Error that lists the valid layouts if this one is impossible.
 void check_layout(const Model& model, const Layout& layout);

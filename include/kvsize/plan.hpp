@@ -1,0 +1,59 @@
+#pragma once
+
+#include <functional>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "kvsize/deployment.hpp"
+#include "kvsize/model.hpp"
+#include "kvsize/row.hpp"
+
+namespace kvsize {
+
+/// The most GPUs that the search for `min_layout` considers.
+inline constexpr int max_searched_gpus = 256;
+
+/// A workload as asked for. What is unset follows from the model.
+struct Request {
+  Count batch = 1;
+  std::optional<Count> seq;
+  std::optional<Count> encoder_seq;
+  bool allow_long = false;  ///< Lifts the model's limit on length.
+};
+
+/// How much memory the request takes, and whether it fits.
+Row answer(const Model& model, const Deployment& deployment, const Request& request);
+
+struct Sweep {
+  std::vector<Count> batches{1};
+  std::vector<Count> seqs;  ///< Empty for the model's limit.
+  std::optional<Count> encoder_seq;
+  bool allow_long = false;
+  std::vector<Deployment> deployments;
+};
+
+/// What a row answers.
+struct Question {
+  const Model& model;
+  const Deployment& deployment;
+  Request request;
+};
+
+/// Answers each batch × seq × deployment, the last changing fastest, in constant memory. A row
+/// lasts until the next call of `visit`. If there is no answer it throws before the first row,
+/// except that where the deployments name several engines, an engine that refuses gets one row with
+/// its error.
+void sweep(const Model& model, const Sweep& axes,
+           const std::function<void(const Question&, const Row&)>& visit);
+
+/// A change with which a workload fits.
+struct Suggestion {
+  std::string change;  ///< "a smaller batch"
+  std::string flags;   ///< "--batch 3", to add to the command.
+};
+
+/// The nearest changes of each kind that make `row`, the answer to `question`, fit.
+std::vector<Suggestion> suggest(const Question& question, const Row& row);
+
+}  // namespace kvsize

@@ -1,0 +1,133 @@
+#include "kvsize/explain.hpp"
+
+#include "allocation/allocation.hpp"
+#include "core/text.hpp"
+#include "plan/shape.hpp"
+
+namespace kvsize {
+namespace {
+
+std::string head_mapping(const Attention& attention) {
+  if (!attention.heads) {
+    return {};
+  }
+  const Count group = *attention.heads / attention.kv_heads;
+  if (group == 1) {
+    return "each query head has its own KV head";
+  }
+  if (attention.kv_heads == 1) {
+    return fmt::format("all {} query heads share one KV head", group);
+  }
+  return fmt::format("query head i reads KV head i / {}: 0-{} read 0, {}-{} read 1{}", group,
+                     group - 1, group, 2 * group - 1, attention.kv_heads > 2 ? ", ..." : "");
+}
+
+/// Writes out the working of each kind of store.
+class Worker {
+ public:
+  Worker(const Precision& precision, const Workload& workload, const LayerCost& cost,
+         GroupWorking& working)
+      : precision_(precision),
+        batch_(workload.batch),
+        entries_(cost.entries(workload)),
+        cost_(cost),
+        seq_(workload.seq),
+        working_(working) {}
+
+  void operator()(const Attention& attention) const {
+    const Count heads = attention.kv_heads;
+    working_.tensors = {
+        {"K", {batch_, heads, entries_, attention.key_dim}, precision_.key.name},
+        {"V", {batch_, heads, entries_, attention.value_dim}, precision_.value.name}};
+    working_.head_mapping = head_mapping(attention);
+    per_token(
+        attention.key_dim == attention.value_dim
+            ? fmt::format("2 × {} KV heads × {}", heads, attention.key_dim)
+            : fmt::format("{} KV heads × ({} + {})", heads, attention.key_dim, attention.value_dim),
+        heads * (attention.key_dim + attention.value_dim));
+  }
+
+  void operator()(const Latent& latent) const {
+    const Count width = latent.rank + latent.rope_dim;
+    working_.tensors = {{"latent", {batch_, entries_, width}, precision_.key.name}};
+    working_.head_mapping = "all query heads share one latent, which serves as K and V";
+    per_token(fmt::format("({} latent + {} rotary)", latent.rank, latent.rope_dim), width);
+  }
+
+  void operator()(const Indexer& indexer) const {
+    working_.tensors = {{"index key", {batch_, entries_, indexer.key_dim}, precision_.key.name}};
+    per_token(fmt::to_string(indexer.key_dim), indexer.key_dim);
+  }
+
+  void operator()(const Recurrent& recurrent) const {
+    std::vector<std::string> terms;
+    const auto add = [&](const char* name, std::vector<Count> shape, const DType& dtype) {
+      terms.push_back(fmt::format("{} × {} B", fmt::join(shape, " × "), dtype.block_bytes.value()));
+      shape.insert(shape.begin(), batch_);
+      working_.tensors.push_back({name, std::move(shape), dtype.name});
+    };
+    if (recurrent.conv_channels > 0) {
+      add("convolution", {recurrent.conv_channels, recurrent.conv_slots}, precision_.model);
+    }
+    if (recurrent.state_elements > 0) {
+      add("state", {recurrent.state_elements}, recurrent.state_is_fp32 ? fp32 : precision_.model);
+    }
+    working_.formula =
+        fmt::format("{} layers × ({}) × batch {}", layers(), fmt::join(terms, " + "), batch_);
+  }
+
+  void operator()(const NoCache& nothing) const {
+    working_.formula = nothing.reason == NoCache::Reason::shared
+                           ? "these layers read another layer's cache"
+                           : "these layers keep nothing between tokens";
+  }
+
+ private:
+  [[nodiscard]] std::size_t layers() const { return working_.layers.size(); }
+
+  [[nodiscard]] std::string tokens() const {
+    if (cost_.window) {
+      return fmt::format("min({}, window {}) tokens", seq_, *cost_.window);
+    }
+    if (cost_.tokens_per_entry > 1) {
+      return fmt::format("floor({} / {}) entries", seq_, cost_.tokens_per_entry);
+    }
+    return fmt::format("{} {}tokens", entries_,
+                       cost_.growth == LayerCost::Growth::encoder ? "encoder " : "");
+  }
+
+  /// Block scales make the bytes for each element a fraction.
+  void per_token(const std::string& width, Count elements) const {
+    working_.formula = fmt::format("{} layers × {} × {} × batch {} × {:.6g} B", layers(), width,
+                                   tokens(), batch_, cost_.entry.count().real() / elements.real());
+  }
+
+  const Precision& precision_;
+  Count batch_;
+  Count entries_;
+  const LayerCost& cost_;
+  Count seq_;
+  GroupWorking& working_;
+};
+
+}  // namespace
+
+Explanation explain(const Question& question, const Row& row) {
+  const auto allocation = allocate(question.model, question.deployment);
+  const Precision& precision = allocation->terms().precision;
+  Explanation explanation{.engine = allocation->report(row.workload)};
+  for (const CacheGroup& group : question.model.cache) {
+    const LayerCost cost = layer_cost(group.store, precision);
+    GroupWorking working{
+        .kind = kind_of(group.store),
+        .layers = group.layers,
+        .bytes_per_layer = cost.entry * cost.entries(row.workload) * row.workload.batch,
+        .origins = group.origins};
+    working.bytes = working.bytes_per_layer * group.count();
+    std::visit(Worker(precision, row.workload, cost, working), group.store);
+    explanation.groups.push_back(std::move(working));
+  }
+  return explanation;
+}
+
+}  // namespace kvsize

@@ -1,0 +1,62 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <vector>
+
+#include "allocation/allocation.hpp"
+#include "kvsize/plan.hpp"
+#include "plan/layout_search.hpp"
+
+namespace kvsize {
+
+/// Answers requests for one model on one deployment, and remembers its searches so that a sweep
+/// does not repeat them. The model and the ladder must outlive it.
+class Planner {
+ public:
+  /// How much a planner may remember.
+  struct Memory {
+    std::size_t lengths = 1;
+    std::size_t allocations = 64;
+  };
+
+  /// Takes from `request` all but its batch and length.
+  Planner(const Model& model, const Deployment& deployment, const Request& request,
+          LayoutLadder& ladder, Memory memory);
+
+  /// Throws what `row` would throw for this request.
+  void check(Count batch, std::optional<Count> seq) const;
+
+  /// The row lasts until the next call. `place` is the length's position on its axis.
+  const Row& row(Count batch, std::optional<Count> seq, std::size_t place = 0);
+
+ private:
+  /// What an earlier row found out.
+  struct Found {
+    Workload workload{.batch = 0, .seq = 0};
+    std::optional<Count> limit;  ///< `max_batch` for its length, or `max_seq` for its batch.
+    std::size_t rung = 0;        ///< No layout before this one holds the workload.
+  };
+
+  [[nodiscard]] Workload workload(Count batch, std::optional<Count> seq) const;
+  [[nodiscard]] bool too_long(const Workload& workload) const;
+  [[nodiscard]] bool fits(Count batch, Count seq) const;
+  [[nodiscard]] Verdict verdict(const Usage& usage) const;
+  void describe(const Deployment& deployment);
+  void compare_with_mha();
+  void search(Found& at_length);
+
+  const Model& model_;
+  Request request_;
+  LayoutLadder& ladder_;
+  std::unique_ptr<Allocation> allocation_;
+  bool has_encoder_ = false;
+  CacheFormula own_cache_;
+  std::optional<CacheFormula> mha_cache_;
+  std::optional<LayoutSearch> layouts_;  ///< Unset while the weights are unknown.
+  Found last_;
+  std::vector<Found> by_length_;
+  Row row_;
+};
+
+}  // namespace kvsize

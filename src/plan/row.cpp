@@ -1,0 +1,17 @@
+#include "kvsize/row.hpp"
+
+#include <array>
+
+namespace kvsize {
+
+std::string_view name_of(Verdict verdict) {
+  constexpr std::array<std::string_view, 5> names{"fits", "tight", "no", "too-long", "unknown"};
+  return names.at(static_cast<std::size_t>(verdict));
+}
+
+std::string_view name_of(WeightSource source) {
+  constexpr std::array<std::string_view, 4> names{"read", "computed", "estimated", "given"};
+  return names.at(static_cast<std::size_t>(source));
+}
+
+}  // namespace kvsize
