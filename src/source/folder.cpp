@@ -44,6 +44,19 @@ bool stays_inside(std::string_view path) {
          });
 }
 
+bool has_extension(std::string_view path, std::string_view extension) {
+  return lowercase(path).ends_with(extension);
+}
+
+bool looks_like_file(std::string_view path) {
+  return has_extension(path, ".json") || has_extension(path, ".gguf") ||
+         has_extension(path, ".safetensors");
+}
+
+bool is_hex(std::string_view text, std::size_t digits) {
+  return text.size() == digits && text.find_first_not_of("0123456789abcdef") == std::string::npos;
+}
+
 std::vector<std::string> entries_of(const fs::path& folder) {
   std::vector<std::string> names;
   std::error_code error;

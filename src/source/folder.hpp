@@ -49,6 +49,15 @@ class LocalFolder final : public Folder {
 /// False for a path that is empty or absolute, or has a `..` or a control character, on any system.
 bool stays_inside(std::string_view path);
 
+/// `extension` is in lower case, with its dot; the path's may be in any case.
+bool has_extension(std::string_view path, std::string_view extension);
+
+/// True for a name with the extension of a config or of weights.
+bool looks_like_file(std::string_view path);
+
+/// True for a hash of so many lower-case digits, which is safe as part of a path.
+bool is_hex(std::string_view text, std::size_t digits);
+
 /// The names in a folder, sorted. None where it cannot be read.
 std::vector<std::string> entries_of(const std::filesystem::path& folder);
 

@@ -1,9 +1,21 @@
 #include "reader/load/checkpoint.hpp"
 
+#include "core/text.hpp"
 #include "kvsize/read.hpp"
+#include "reader/config/config.hpp"
+#include "reader/safetensors/shards.hpp"
+#include "reader/safetensors/stored_weights.hpp"
 #include "source/file.hpp"
 
 namespace kvsize {
+namespace {
+
+bool ties_head(const Model& model, const TextFile& config) {
+  return model.weights ? model.weights->tied_head
+                       : Config(config).flag("tie_word_embeddings|text_config.tie_word_embeddings");
+}
+
+}  // namespace
 
 Model load_checkpoint(Folder& folder, const std::string& prefix, ByteSource& config,
                       const LoadOptions& options) {
@@ -13,7 +25,20 @@ Model load_checkpoint(Folder& folder, const std::string& prefix, ByteSource& con
     }
     return std::nullopt;
   };
-  return read_config({config.name(), read_text(config)}, options.overrides, sidecars);
+  const TextFile text{config.name(), read_text(config)};
+  Model model = read_config(text, options.overrides, sidecars);
+  // The files do not describe a model whose dimensions were changed; a window changes no tensor.
+  if (options.overrides != Dimensions{.window = options.overrides.window}) {
+    return model;
+  }
+  try {
+    if (const auto tensors = safetensors::read_shards(folder, prefix, options.on_progress)) {
+      safetensors::use_stored_weights(model, *tensors, ties_head(model, text));
+    }
+  } catch (const safetensors::Incomplete& reason) {
+    model.notes.push_back(fmt::format("weights are not read from the files: {}", reason.what()));
+  }
+  return model;
 }
 
 std::optional<Model> find_checkpoint(Folder& folder, const std::string& prefix,

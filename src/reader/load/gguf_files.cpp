@@ -26,7 +26,7 @@ std::optional<std::string_view> split_prefix(std::string_view path) {
 /// The path that all parts of a model share.
 std::string_view model_path(std::string_view path) {
   return split_prefix(path).value_or(
-      has_gguf_extension(path) ? path.substr(0, path.size() - extension.size()) : path);
+      has_extension(path, extension) ? path.substr(0, path.size() - extension.size()) : path);
 }
 
 std::string_view file_name(std::string_view path) { return path.substr(path.rfind('/') + 1); }
@@ -34,7 +34,7 @@ std::string_view file_name(std::string_view path) { return path.substr(path.rfin
 /// Projectors and importance matrices are published beside models, in the same format.
 bool is_model(std::string_view path) {
   const std::string name = lowercase(file_name(path));
-  return has_gguf_extension(name) && !name.starts_with('.') &&
+  return name.ends_with(extension) && !name.starts_with('.') &&
          name.find("mmproj") == std::string::npos && !name.ends_with("imatrix.gguf") &&
          !name.starts_with("imatrix");
 }
@@ -72,8 +72,6 @@ std::string listing(const std::vector<std::string>& paths) {
 }
 
 }  // namespace
-
-bool has_gguf_extension(std::string_view path) { return lowercase(path).ends_with(extension); }
 
 bool has_gguf_magic(ByteSource& file) { return file.read(Bytes(), Bytes(4)) == "GGUF"; }
 

@@ -9,8 +9,6 @@
 
 namespace kvsize {
 
-bool has_gguf_extension(std::string_view path);
-
 bool has_gguf_magic(ByteSource& file);
 
 /// Reads `file`, which is `path` in `folder`, with the other parts of a split file, and names the

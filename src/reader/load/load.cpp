@@ -1,23 +1,55 @@
 #include "kvsize/load.hpp"
 
 #include "core/text.hpp"
+#include "reader/load/hub.hpp"
+#include "reader/load/ollama.hpp"
 #include "reader/load/presets.hpp"
 #include "source/folder.hpp"
+#include "source/hub_name.hpp"
 
 namespace kvsize {
+namespace {
+
+[[noreturn]] void fail_as_unknown(const std::string& name) {
+  const std::vector<std::string_view> presets = preset_names();
+  const std::string typed = lowercase(name);
+  std::vector<std::string_view> similar;
+  for (const std::string_view preset : presets) {
+    if (preset.find(typed) != std::string_view::npos || typed.starts_with(preset)) {
+      similar.push_back(preset);
+    }
+  }
+  if (const auto nearest = nearest_name(typed, presets); nearest && similar.empty()) {
+    similar.push_back(*nearest);
+  }
+  if (!similar.empty()) {
+    fail("{}: no such file or preset; did you mean {}?", name, fmt::join(similar, " or "));
+  }
+  fail(
+      "{}: no such file or preset; see --list-models, or write org/name for the Hub or ollama:NAME",
+      name);
+}
+
+}  // namespace
 
 Model load_model(const std::string& name, const LoadOptions& options) {
-  if (name == "-" || type_of(name) != std::filesystem::file_type::not_found ||
-      name.find('/') != std::string::npos) {
+  constexpr std::string_view ollama = "ollama:";
+  if (name == "-" || type_of(name) != std::filesystem::file_type::not_found) {
     return load_local_model(name, options);
   }
   if (auto preset = find_preset(name, options.overrides)) {
     return std::move(*preset);
   }
-  if (const auto nearest = nearest_name(lowercase(name), preset_names())) {
-    fail("{}: no such file or preset; did you mean {}?", name, *nearest);
+  if (name.starts_with(ollama)) {
+    return load_ollama_model(name.substr(ollama.size()), options.overrides);
   }
-  fail("{}: no such file or preset; see --list-models", name);
+  if (names_hub_model(name)) {
+    return load_hub_model(name, options);
+  }
+  if (name.empty() || name.find_first_of("/\\") != std::string::npos || looks_like_file(name)) {
+    return load_local_model(name, options);
+  }
+  fail_as_unknown(name);
 }
 
 }  // namespace kvsize

@@ -49,7 +49,7 @@ Model load_file(const fs::path& path, const LoadOptions& options) {
   const std::string name = path.filename().string();
   LocalFolder folder(path.parent_path());
   Model model;
-  if (has_gguf_extension(name) || has_gguf_magic(*file)) {
+  if (has_extension(name, ".gguf") || has_gguf_magic(*file)) {
     model = load_gguf(folder, name, *file, options.overrides);
     model.provenance = {.kind = Kind::gguf, .location = file->name(), .target = file->name()};
   } else if (std::find(config_names.begin(), config_names.end(), name) != config_names.end()) {

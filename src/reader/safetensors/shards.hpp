@@ -1,0 +1,23 @@
+#pragma once
+
+#include <functional>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "reader/safetensors/header.hpp"
+#include "source/folder.hpp"
+
+namespace kvsize::safetensors {
+
+inline constexpr std::size_t max_shards = 10'000;
+inline constexpr std::size_t max_tensors = 1'000'000;
+
+using Progress = std::function<void(int done, int total)>;
+
+/// The tensors of the checkpoint whose paths in `folder` begin with `prefix`, each once, sorted by
+/// name. Nothing where it has no safetensors; Incomplete where it lacks some.
+std::optional<std::vector<StoredTensor>> read_shards(Folder& folder, const std::string& prefix,
+                                                     const Progress& on_progress = {});
+
+}  // namespace kvsize::safetensors

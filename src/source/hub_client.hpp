@@ -1,0 +1,64 @@
+#pragma once
+
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "source/http.hpp"
+#include "source/hub_settings.hpp"
+
+namespace kvsize {
+
+/// The Hub could not be reached, or would not answer.
+class HubError : public Error {
+ public:
+  using Error::Error;
+};
+
+/// Part of a file on the Hub.
+struct Fragment {
+  std::string bytes;
+  std::optional<Bytes> file_size;  ///< Unknown where a server neither takes ranges nor states it.
+};
+
+/// Speaks the Hub's protocol for one repository, from any number of threads. The first reply fixes
+/// the commit for all later requests, so that the config and the weights agree.
+class HubClient {
+ public:
+  /// `commit` is empty where it is not yet known. A request is sent up to `attempts` times.
+  HubClient(HubSettings settings, HubName name, std::string commit, int attempts);
+
+  /// Nothing where the repository has no such file.
+  [[nodiscard]] std::optional<Fragment> fetch(const std::string& path, Bytes offset, Bytes length);
+  [[nodiscard]] std::vector<std::string> list_files();
+
+  [[nodiscard]] const std::string& repository() const { return name_.repository; }
+  /// The commit once it is known, and until then what was asked for.
+  [[nodiscard]] std::string revision() const;
+  [[nodiscard]] bool was_used() const { return http_ != nullptr; }
+
+  /// Throws a HubError about this repository, with the token blanked should a server have echoed
+  /// it.
+  [[noreturn]] void give_up(std::string problem) const;
+
+ private:
+  void connect();
+  void pin(std::string_view commit);
+  [[nodiscard]] HttpReply send(const HttpRequest& request);
+  [[nodiscard]] HttpReply follow_redirects(HttpRequest request);
+  [[nodiscard]] std::string explain(const HttpReply& reply) const;
+
+  HubSettings settings_;
+  HubName name_;
+  int attempts_;
+
+  std::unique_ptr<HttpClient> http_;
+  std::string token_;
+
+  mutable std::mutex mutex_;
+  std::string commit_;
+};
+
+}  // namespace kvsize

@@ -1,0 +1,192 @@
+#include "source/hub_name.hpp"
+
+#include <algorithm>
+#include <array>
+#include <charconv>
+#include <utility>
+
+#include "core/text.hpp"
+#include "source/folder.hpp"
+
+namespace kvsize {
+namespace {
+
+constexpr std::size_t npos = std::string_view::npos;
+constexpr std::string_view name_letters =
+    "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789._-";
+constexpr auto hub_hosts = std::to_array<std::string_view>(
+    {"huggingface.co/", "www.huggingface.co/", "hf.co/", "www.hf.co/"});
+
+bool consume(std::string_view& text, std::string_view prefix) {
+  const bool found = lowercase(text.substr(0, prefix.size())) == lowercase(prefix);
+  text.remove_prefix(found ? prefix.size() : 0);
+  return found;
+}
+
+bool consume_scheme(std::string_view& text) {
+  return consume(text, "https://") || consume(text, "http://");
+}
+
+bool consume_hub_host(std::string_view& text) {
+  return std::any_of(hub_hosts.begin(), hub_hosts.end(),
+                     [&](std::string_view host) { return consume(text, host); });
+}
+
+/// Removes from `text`, and returns, what follows `mark` up to the first of `stops`.
+std::string cut_out(std::string& text, char mark, std::string_view stops = {}) {
+  const std::size_t start = text.find(mark);
+  if (start == npos) {
+    return {};
+  }
+  const std::size_t end = std::min(text.find_first_of(stops, start), text.size());
+  std::string part = text.substr(start + 1, end - start - 1);
+  text.erase(start, end - start);
+  return part;
+}
+
+std::string url_decode(std::string_view text) {
+  std::string decoded;
+  for (std::size_t at = 0; at < text.size(); ++at) {
+    unsigned char code = 0;
+    const char* const digits = text.data() + at + 1;
+    const bool is_escape = text[at] == '%' && at + 2 < text.size() &&
+                           std::from_chars(digits, digits + 2, code, 16).ptr == digits + 2;
+    decoded += is_escape ? static_cast<char>(code) : text[at];
+    at += is_escape ? 2 : 0;
+  }
+  return decoded;
+}
+
+bool is_repository(std::string_view id) {
+  constexpr std::size_t max_length = 96;
+  const auto parts = split(id, '/');
+  return parts.size() <= 2 && id.find("--") == npos && id.find("..") == npos &&
+         std::all_of(parts.begin(), parts.end(), [](std::string_view part) {
+           return !part.empty() && part.size() <= max_length && !part.starts_with('.') &&
+                  part.find_first_not_of(name_letters) == npos;
+         });
+}
+
+/// Removes the first `count` parts of a path, and returns them.
+std::string take(std::span<const std::string_view>& parts, std::size_t count) {
+  const auto taken = parts.first(std::min(count, parts.size()));
+  parts = parts.subspan(taken.size());
+  return url_decode(fmt::to_string(fmt::join(taken, "/")));
+}
+
+/// Any file but a GGUF stands for the folder that it is in.
+void set_path(HubName& name, const std::string& path, bool is_file) {
+  if (has_extension(path, ".gguf")) {
+    name.gguf = path;
+  } else if (is_file) {
+    name.subfolder = path.substr(0, path.rfind('/') + 1);
+  } else if (!path.empty()) {
+    name.subfolder = path + '/';
+  }
+}
+
+bool is_file_view(std::string_view part) {
+  return part == "blob" || part == "resolve" || part == "raw" || part == "blame";
+}
+
+/// `org/name/blob/revision/path?query`, and the other pages of a repository.
+void parse_url_path(HubName& name, std::span<const std::string_view> parts,
+                    std::string_view query) {
+  const auto is_view = [&](std::size_t at) {
+    return at + 1 < parts.size() &&
+           (is_file_view(parts[at]) || parts[at] == "tree" || parts[at] == "commit");
+  };
+  name.repository = take(parts, is_view(1) && !is_view(2) ? 1 : 2);
+  if (is_view(0)) {
+    const bool is_file = is_file_view(take(parts, 1));
+    name.revision = take(parts, parts.front() == "refs" ? 3 : 1);
+    set_path(name, take(parts, parts.size()), is_file);
+  }
+  for (std::string_view field : split(query, '&')) {
+    if (consume(field, "show_file_info=")) {
+      set_path(name, url_decode(field), true);
+    }
+  }
+}
+
+HubName parse_path(std::string path, bool is_url) {
+  HubName name;
+  cut_out(path, '#');
+  const std::string query = cut_out(path, '?');
+  name.quantization = cut_out(path, ':', "@");
+  name.revision = cut_out(path, '@');
+  path.erase(path.find_last_not_of('/') + 1);
+  const auto all_parts = split(path, '/');
+  std::span<const std::string_view> parts = all_parts;
+  if (is_url) {
+    parse_url_path(name, parts, query);
+  } else {
+    name.repository = take(parts, 2);
+    set_path(name, take(parts, parts.size()), looks_like_file(path));
+  }
+  if (name.repository.ends_with(".git")) {
+    name.repository.erase(name.repository.rfind('.'));
+  }
+  if (has_extension(name.quantization, ".gguf")) {
+    name.gguf = std::exchange(name.quantization, {});
+  }
+  return name;
+}
+
+}  // namespace
+
+bool names_hub_model(std::string_view text) {
+  if (consume(text, "hf:") || consume_scheme(text)) {
+    return true;
+  }
+  const std::string_view id = text.substr(0, text.find_first_of("@:"));
+  const std::size_t slash = id.find('/');
+  if (slash == npos || type_of(id.substr(0, slash)) != std::filesystem::file_type::not_found) {
+    return false;
+  }
+  return consume_hub_host(text) || (is_repository(id) && !looks_like_file(id));
+}
+
+HubName parse_hub_name(std::string_view text, std::string_view endpoint) {
+  // A query may hold a signature or a token, which no message should repeat.
+  const std::string_view shown = text.substr(0, text.find('?'));
+  std::string_view path = text;
+  const bool is_id = consume(path, "hf://") || consume(path, "hf:");
+  const bool is_at_endpoint = consume(path, fmt::format("{}/", endpoint));
+  const bool has_scheme = consume_scheme(path);
+  const bool is_url = is_at_endpoint || consume_hub_host(path);
+  if (has_scheme && !is_url) {
+    fail("{}: is not on huggingface.co or at HF_ENDPOINT; for a mirror, set HF_ENDPOINT to it",
+         shown);
+  }
+  if ((is_url || is_id) && (path.starts_with("datasets/") || path.starts_with("spaces/"))) {
+    fail("{}: is a dataset or a Space; name a model's repository", shown);
+  }
+  HubName name = parse_path(std::string(path), is_url);
+  if (!is_repository(name.repository)) {
+    fail("{}: is not the name of a repository; write org/name or org/name@revision", shown);
+  }
+  for (const std::string& part : {name.revision_or_main(), name.subfolder + "config.json"}) {
+    if (!stays_inside(part)) {
+      fail("{}: \"{}\" leaves the repository; name a branch, a tag or a commit, and a file in it",
+           shown, part);
+    }
+  }
+  return name;
+}
+
+bool is_commit(std::string_view revision) { return is_hex(revision, 40); }
+
+std::string url_encode(std::string_view text, std::string_view keep) {
+  std::string encoded;
+  for (const char letter : text) {
+    if (name_letters.find(letter) != npos || keep.find(letter) != npos) {
+      encoded += letter;
+    } else {
+      encoded += fmt::format("%{:02X}", static_cast<unsigned char>(letter));
+    }
+  }
+  return encoded;
+}
+
+}  // namespace kvsize

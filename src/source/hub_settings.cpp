@@ -1,0 +1,79 @@
+#include "source/hub_settings.hpp"
+
+#include <algorithm>
+#include <cstdlib>
+
+#include "core/text.hpp"
+#include "source/environment.hpp"
+#include "source/file.hpp"
+#include "source/folder.hpp"
+
+namespace kvsize {
+namespace {
+
+namespace fs = std::filesystem;
+
+/// The text of a file that holds one word, or nothing where there is no such file.
+std::string read_word(const fs::path& path) {
+  constexpr Bytes most(1 << 14);
+  return type_of(path) == fs::file_type::regular
+             ? std::string(trim(open_file(path)->read(Bytes(), most)))
+             : std::string();
+}
+
+std::chrono::seconds timeout_variable() {
+  constexpr long usual = 10;
+  constexpr long longest = 3600;
+  const long seconds =
+      std::strtol(variable({"HF_HUB_DOWNLOAD_TIMEOUT"}).value_or("").c_str(), nullptr, 10);
+  return std::chrono::seconds(seconds > 0 ? std::min(seconds, longest) : usual);
+}
+
+}  // namespace
+
+HubSettings HubSettings::from_environment() {
+  const fs::path caches = path_variable({"XDG_CACHE_HOME"}).value_or(home_folder() / ".cache");
+  const fs::path home = path_variable({"HF_HOME"}).value_or(caches / "huggingface");
+  std::string endpoint = variable({"HF_ENDPOINT"}).value_or("https://huggingface.co");
+  endpoint.erase(endpoint.find_last_not_of('/') + 1);
+  return {.endpoint = std::move(endpoint),
+          .cache = path_variable({"HF_HUB_CACHE", "HUGGINGFACE_HUB_CACHE"}).value_or(home / "hub"),
+          .token_file = path_variable({"HF_TOKEN_PATH"}).value_or(home / "token"),
+          .offline = flag_variable({"HF_HUB_OFFLINE", "TRANSFORMERS_OFFLINE"}),
+          .timeout = timeout_variable()};
+}
+
+std::string HubSettings::public_endpoint() const {
+  const std::size_t at = endpoint.rfind('@');
+  if (at == std::string::npos) {
+    return endpoint;
+  }
+  const std::size_t scheme = endpoint.find("://");
+  return endpoint.substr(0, scheme < at ? scheme + 3 : 0) + endpoint.substr(at + 1);
+}
+
+std::string HubSettings::read_token() const {
+  if (flag_variable({"HF_HUB_DISABLE_IMPLICIT_TOKEN"})) {
+    return {};
+  }
+  std::string token(trim(variable({"HF_TOKEN", "HUGGING_FACE_HUB_TOKEN"}).value_or("")));
+  if (token.empty()) {
+    token = read_word(token_file);
+  }
+  std::erase_if(token, [](char letter) { return letter == '\r' || letter == '\n'; });
+  return token;
+}
+
+std::optional<Snapshot> find_snapshot(const fs::path& cache, const HubName& name) {
+  const fs::path root =
+      cache / fmt::format("models--{}", fmt::join(split(name.repository, '/'), "--"));
+  const std::string revision = name.revision_or_main();
+  const std::string commit = is_commit(revision) ? revision : read_word(root / "refs" / revision);
+  const fs::path files = root / "snapshots" / commit;
+  if (!is_commit(commit) || type_of(files) != fs::file_type::directory) {
+    return std::nullopt;
+  }
+  return Snapshot{.commit = commit, .files = files, .absences = root / ".no_exist" / commit};
+}
+
+}  // namespace kvsize

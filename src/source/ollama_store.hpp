@@ -1,0 +1,20 @@
+#pragma once
+
+#include <filesystem>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace kvsize {
+
+/// The files of a model that Ollama has pulled.
+struct OllamaModel {
+  std::string name;  ///< With its tag.
+  std::filesystem::path gguf;
+  std::vector<std::filesystem::path> projectors;  ///< Vision towers, each a GGUF of its own.
+};
+
+/// Looks up `[[host/]namespace/]model[:tag]`, in any letter case.
+OllamaModel find_ollama_model(std::string_view name);
+
+}  // namespace kvsize
