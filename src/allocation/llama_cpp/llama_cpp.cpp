@@ -1,0 +1,151 @@
+#include <algorithm>
+#include <limits>
+
+#include "allocation/allocation.hpp"
+#include "allocation/llama_cpp/server.hpp"
+#include "core/text.hpp"
+
+namespace kvsize::llama_cpp {
+namespace {
+
+/// `-c` is parsed as a 32-bit integer.
+constexpr Count max_context = std::numeric_limits<std::int32_t>::max();
+
+class LlamaCppAllocation final : public Allocation {
+ public:
+  LlamaCppAllocation(const Model& model, Terms terms, Server server, const LlamaCppOptions& options,
+                     Bytes memory)
+      : Allocation(std::move(terms)),
+        model_(model),
+        server_(std::move(server)),
+        options_(options),
+        memory_(memory) {}
+
+  [[nodiscard]] Workload settle(const Workload& asked) const override {
+    if (asked.batch > max_slots) {
+      fail("llama.cpp serves at most {} slots; lower --batch {}", max_slots, asked.batch);
+    }
+    Workload settled = asked;
+    if (options_.ctx_size) {
+      settled.total_tokens = *options_.ctx_size > 0 ? *options_.ctx_size : trained_length();
+    }
+    const Context context = server_.settings.context(settled);
+    if (context.asked > max_context) {
+      fail(
+          "llama.cpp takes a context of at most {} tokens in all; lower --ctx-size, --batch or "
+          "--seq",
+          with_commas(max_context));
+    }
+    if (options_.ctx_size) {
+      // The whole context is allocated, but the server cuts each slot to the trained length.
+      settled.seq = std::min(context.cells, model_.max_seq.value_or(context.cells));
+    }
+    return settled;
+  }
+
+  [[nodiscard]] Usage usage(const Workload& workload) const override {
+    const Context context = server_.settings.context(workload);
+    const Bytes runtime = server_.overhead.runtime(context);
+    const std::vector<Device>& devices = server_.placement.devices;
+    Usage usage{.total = server_.buffers.size(context)};
+    Bytes fullest;
+    for (const Device& device : devices) {
+      const Bytes cache = device.buffers.size(context).sum();
+      const Bytes reserve =
+          runtime + server_.overhead.compute_buffer(context, &device == &devices.back());
+      if (const Bytes all = cache + reserve + device.weights.value_or(Bytes()); all > fullest) {
+        fullest = all;
+        usage.cache = cache;
+        usage.weights = device.weights;
+        usage.reserve = reserve;
+      }
+    }
+    return usage;
+  }
+
+  /// llama.cpp allocates what it is asked for, and not all that is free.
+  [[nodiscard]] Capacity capacity(const Workload& workload, const Usage& usage) const override {
+    const Count tokens = server_.settings.context(workload).tokens();
+    Capacity capacity{
+        .tokens = tokens,
+        .concurrency = std::min(workload.batch.real(), tokens.real() / workload.seq.real())};
+    if (usage.weights) {
+      capacity.budget = std::max(Bytes(), memory_ - usage.reserve - *usage.weights);
+    }
+    return capacity;
+  }
+
+  [[nodiscard]] EngineReport report(const Workload& workload) const override {
+    return report_on(model_, server_, options_, workload);
+  }
+
+ private:
+  [[nodiscard]] Count trained_length() const {
+    if (!model_.max_seq) {
+      fail("--ctx-size 0 is the trained length, which {} does not state; give a number of tokens",
+           model_.name);
+    }
+    return *model_.max_seq;
+  }
+
+  const Model& model_;
+  Server server_;
+  LlamaCppOptions options_;
+  Bytes memory_;
+};
+
+bool is_from_gguf(const Model& model) {
+  const Provenance& from = model.provenance;
+  return from.kind == Provenance::Kind::gguf || from.kind == Provenance::Kind::ollama ||
+         !from.file.empty();
+}
+
+void add_notes(const Model& model, const Layers& layers, const Placement& placement,
+               std::vector<std::string>& notes) {
+  if (!is_from_gguf(model) && model.weights && model.weights->source != WeightSource::given) {
+    const std::string& format = model.weights->format;
+    notes.push_back(fmt::format(
+        "llama.cpp needs a GGUF file, whose weights are taken to be {} (--weight-dtype q4_k_m)",
+        format.empty() ? "unquantized" : "as large as " + format));
+  }
+  if (layers.changes_windows) {
+    notes.emplace_back(
+        "llama.cpp decides the windows by architecture, and they are not the model's");
+  }
+  if (placement.leaves_out_towers) {
+    notes.emplace_back("vision and audio towers are left out, as they load only with --mmproj");
+  }
+  if (!model.vocab_size) {
+    notes.emplace_back("the compute buffer is estimated for a typical vocabulary");
+  }
+}
+
+}  // namespace
+}  // namespace kvsize::llama_cpp
+
+namespace kvsize {
+
+std::unique_ptr<Allocation> allocate(const Model& model, const Deployment& deployment,
+                                     const LlamaCppOptions& options) {
+  using namespace llama_cpp;
+  const Layers layers = layers_of(model);
+  Deployment served = deployment;
+  if (is_from_gguf(model) && !served.dtype && !model.dtype) {
+    served.dtype = fp16;  // Nothing is assumed: each tensor has its own type.
+  }
+  Terms terms = architecture_terms(model, served, fp16);
+  const Settings settings = settings_for(model, layers, terms.precision, options);
+  Server server{settings, Buffers(layers, layers.blocks, settings),
+                place(model, layers, settings, deployment.layout, terms.precision.model),
+                Overhead(model, layers, settings, deployment.layout.pp)};
+  terms.engine = "llama.cpp";
+  terms.formula = server.buffers.formula(settings);
+  terms.weights = server.placement.weights;
+  terms.max_batch = max_slots;
+  terms.tight_margin = Overhead::error(settings);
+  add_notes(model, layers, server.placement, terms.notes);
+  return std::make_unique<LlamaCppAllocation>(model, std::move(terms), std::move(server), options,
+                                              deployment.gpu.memory);
+}
+
+}  // namespace kvsize
