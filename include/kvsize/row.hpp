@@ -32,6 +32,7 @@ struct Row {
   Shape shape;
 
   Workload workload;
+  bool has_encoder = false;
   std::string dtype;
   std::string weight_dtype;
   std::string kv_dtype;
@@ -69,6 +70,9 @@ struct Row {
   std::vector<std::string> notes;
   std::string error;  ///< If set, only `model`, `variant` and `engine` mean anything.
 
+  [[nodiscard]] std::optional<Count> encoder_seq() const {
+    return has_encoder ? std::optional(workload.encoder_seq) : std::nullopt;
+  }
   [[nodiscard]] Bytes cache_bytes() const { return kv_bytes + state_bytes; }
   [[nodiscard]] Bytes bytes_per_sequence() const { return cache_bytes() / workload.batch; }
   [[nodiscard]] Bytes usable_bytes() const { return gpu.memory - reserve_bytes; }

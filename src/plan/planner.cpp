@@ -33,7 +33,6 @@ Planner::Planner(const Model& model, const Deployment& deployment, const Request
       request_(request),
       ladder_(ladder),
       allocation_(allocate(model, deployment)),
-      has_encoder_(has_cross_attention(model)),
       by_length_(memory.lengths) {
   const Terms& terms = allocation_->terms();
   Precision unpacked = terms.precision;
@@ -57,6 +56,7 @@ void Planner::describe(const Deployment& deployment) {
   row_.model = model_.name;
   row_.source = model_.provenance.location;
   row_.shape = shape_of(model_);
+  row_.has_encoder = has_cross_attention(model_);
   row_.dtype = dtype.name;
   row_.kv_dtype = key == value ? std::string(key.name) : fmt::format("{}/{}", key.name, value.name);
   row_.engine = terms.engine;
@@ -80,7 +80,7 @@ void Planner::describe(const Deployment& deployment) {
     row_.notes.push_back(
         fmt::format("the model states no limit, so {} tokens are assumed (--seq)", fallback_seq));
   }
-  if (has_encoder_ && !request_.encoder_seq && model_.encoder_reads_images) {
+  if (row_.has_encoder && !request_.encoder_seq && model_.encoder_reads_images) {
     row_.notes.emplace_back("no image is counted; give its tokens with --encoder-seq");
   }
   if (!deployment.gpu.note.empty()) {
@@ -91,7 +91,7 @@ void Planner::describe(const Deployment& deployment) {
 Workload Planner::workload(Count batch, std::optional<Count> seq) const {
   Workload asked{.batch = batch,
                  .seq = seq.value_or(allocation_->terms().default_seq.value_or(fallback_seq))};
-  if (has_encoder_) {
+  if (row_.has_encoder) {
     asked.encoder_seq = request_.encoder_seq.value_or(
         model_.encoder_reads_images ? 0 : model_.max_encoder_seq.value_or(asked.seq));
   }
@@ -128,6 +128,12 @@ void Planner::check(Count batch, std::optional<Count> seq) const {
     fail("--batch and --seq must be 1 or more, and --encoder-seq 0 or more");
   }
   const Workload settled = allocation_->settle(workload(batch, seq));
+  if (seq > settled.seq) {
+    fail(
+        "--ctx-size leaves each of {} slots {} tokens, fewer than --seq {}; raise it or leave it "
+        "out",
+        batch, settled.seq, *seq);
+  }
   const Usage usage = allocation_->usage(settled);
   // Called for the Overflow that they may throw.
   static_cast<void>(room_left(usage, row_.gpu.memory));

@@ -50,7 +50,6 @@ class Planner {
   Request request_;
   LayoutLadder& ladder_;
   std::unique_ptr<Allocation> allocation_;
-  bool has_encoder_ = false;
   CacheFormula own_cache_;
   std::optional<CacheFormula> mha_cache_;
   std::optional<LayoutSearch> layouts_;  ///< Unset while the weights are unknown.

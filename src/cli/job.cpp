@@ -1,0 +1,124 @@
+#include "cli/job.hpp"
+
+#include <algorithm>
+
+#include "core/overloaded.hpp"
+
+namespace kvsize::cli {
+namespace {
+
+constexpr double max_rows = 1e8;
+constexpr double max_deployments = 10'000;
+
+void check_combinations(const Job& job) {
+  if (job.models.empty() && job.dimensions == Dimensions{}) {
+    fail("name a model, as in 'kvsize llama-3.1-8b' or 'kvsize --config config.json'; see --help");
+  }
+  if (job.gates.need_a_gpu() && job.gpus.empty()) {
+    fail("{} cannot be judged without a card; add --gpu",
+         job.gates.must_fit ? "--check" : "--min-headroom");
+  }
+  const Format format = job.report.format;
+  if (job.report.explain && format != Format::text && format != Format::json &&
+      format != Format::jsonl) {
+    fail("--explain does not fit in flat rows or a plot; use --format text, json or jsonl");
+  }
+  if (!job.report.columns.empty() && (format == Format::text || format == Format::svg)) {
+    fail("--columns selects from rows; add --format csv, json, jsonl or markdown");
+  }
+}
+
+void apply_defaults(Job& job) {
+  if (job.gpus.empty()) {
+    job.gpus = {find_gpu("a100-80gb"), find_gpu("rtx-4090")};
+  }
+  const bool has_minimum =
+      std::any_of(job.engines.begin(), job.engines.end(),
+                  [](const Engine& engine) { return std::holds_alternative<Minimum>(engine); });
+  if (job.engines.size() > 1 && !has_minimum && job.report.format == Format::text &&
+      !job.gates.any()) {
+    job.engines.insert(job.engines.begin(), Minimum{});
+  }
+  if (job.report.format == Format::svg && job.sweep.batches.size() == 1 &&
+      job.sweep.seqs.size() < 2) {
+    fail("--format svg plots a sweep; give a range, such as --seq 1k..128k or --batch 1..64");
+  }
+}
+
+Extent extent_of(const Job& job) {
+  const Extent extent{.models = std::max<std::size_t>(1, job.models.size()),
+                      .batches = job.sweep.batches.size(),
+                      .seqs = std::max<std::size_t>(1, job.sweep.seqs.size()),
+                      .engines = job.engines.size(),
+                      .dtypes = job.kv_dtypes.size(),
+                      .layouts = job.tp.size() * job.pp.size() * job.dp.size(),
+                      .gpus = job.gpus.size(),
+                      .compares = job.compare};
+  const double deployments = static_cast<double>(extent.layouts) *
+                             static_cast<double>(extent.engines * extent.dtypes * extent.gpus);
+  const double rows = deployments * static_cast<double>(extent.models * extent.workloads());
+  if (rows > max_rows) {
+    fail("the sweep has {:.0f} rows, past the limit of {:.0f}; shorten --batch or --seq", rows,
+         max_rows);
+  }
+  if (deployments > max_deployments) {
+    fail(
+        "the sweep has {:.0f} combinations of engine, cache dtype, layout and GPU, past the limit "
+        "of {:.0f}; shorten those lists",
+        deployments, max_deployments);
+  }
+  return extent;
+}
+
+Engine with_options(const Engine& engine, const Job& job) {
+  return std::visit(Overloaded{
+                        [&](const Minimum&) -> Engine { return job.minimum; },
+                        [&](const VllmOptions& named) -> Engine {
+                          VllmOptions options = job.vllm;
+                          options.version = named.version;
+                          return options;
+                        },
+                        [&](const SglangOptions&) -> Engine { return job.sglang; },
+                        [&](const LlamaCppOptions&) -> Engine { return job.llama_cpp; },
+                    },
+                    engine);
+}
+
+std::vector<Layout> layouts_of(const Job& job) {
+  std::vector<Layout> layouts;
+  for (const Count tp : job.tp) {
+    for (const Count pp : job.pp) {
+      for (const Count dp : job.dp) {
+        layouts.push_back({tp, pp, dp});
+      }
+    }
+  }
+  return layouts;
+}
+
+std::vector<Deployment> deployments_of(const Job& job) {
+  std::vector<Deployment> deployments;
+  for (const Engine& engine : job.engines) {
+    for (const std::optional<DType>& both : job.kv_dtypes) {
+      const CachePrecision cache{job.cache.key ? job.cache.key : both,
+                                 job.cache.value ? job.cache.value : both};
+      for (const Layout& layout : layouts_of(job)) {
+        for (const Gpu& gpu : job.gpus) {
+          deployments.push_back({gpu, layout, job.dtype, cache, with_options(engine, job)});
+        }
+      }
+    }
+  }
+  return deployments;
+}
+
+}  // namespace
+
+void complete(Job& job) {
+  check_combinations(job);
+  apply_defaults(job);
+  job.report.extent = extent_of(job);
+  job.sweep.deployments = deployments_of(job);
+}
+
+}  // namespace kvsize::cli

@@ -1,0 +1,158 @@
+#include "cli/run.hpp"
+
+#include <algorithm>
+
+#include "allocation/sharding.hpp"
+#include "cli/terminal.hpp"
+#include "kvsize/kvsize.hpp"
+#include "report/phrases.hpp"
+
+namespace kvsize::cli {
+namespace {
+
+/// A model, or why it could not be loaded.
+struct Loaded {
+  Model model;
+  std::string error;
+};
+
+Model with_given_weights(Model model, const Job& job) {
+  if (job.parameters) {
+    override_parameters(model, *job.parameters);
+  }
+  if (job.weight_format) {
+    quantize_weights(model, *job.weight_format);
+  }
+  if (job.weight_bytes) {
+    override_weight_bytes(model, *job.weight_bytes);
+  } else if (job.parameters) {
+    model.weights->source = WeightSource::given;
+  }
+  return model;
+}
+
+std::vector<Loaded> load_models(const Job& job) {
+  if (job.models.empty()) {
+    return {{with_given_weights(model_from_dimensions(job.dimensions), job)}};
+  }
+  const LoadOptions options{.overrides = job.dimensions, .on_progress = show_progress};
+  std::vector<Loaded> models;
+  for (const ModelName& name : job.models) {
+    try {
+      const auto load = name.local_only ? load_local_model : load_model;
+      models.push_back({with_given_weights(load(name.text, options), job)});
+    } catch (const Error& error) {
+      if (job.models.size() == 1) {
+        throw;
+      }
+      models.push_back({{.name = name.text}, error.what()});
+    }
+  }
+  return models;
+}
+
+/// Passes rows to the writer and the gates, and keeps the worst outcome.
+class Reporter {
+ public:
+  Reporter(const Job& job, Output& out) : job_(job), writer_(make_writer(out, job.report)) {}
+
+  void report(const Loaded& loaded) {
+    try {
+      if (!loaded.error.empty()) {
+        throw Error(loaded.error);
+      }
+      if (job_.compare) {
+        report_variants(loaded.model);
+      } else {
+        report_sweep(loaded.model, {});
+      }
+    } catch (const Error& error) {
+      if (job_.models.size() <= 1) {
+        throw;
+      }
+      report_failure({.model = loaded.model.name, .error = error.what()});
+    }
+  }
+
+  ExitStatus finish() {
+    writer_->finish();
+    return status_;
+  }
+
+ private:
+  void report_variants(const Model& model) {
+    for (const Deployment& deployment : job_.sweep.deployments) {
+      check_layout(model, deployment.layout);
+    }
+    for (const Variant& variant : attention_variants(model)) {
+      const auto splits = [&](Count tp) { return splits_by_tensor(variant.model, tp); };
+      if (!std::all_of(job_.tp.begin(), job_.tp.end(), splits)) {
+        continue;
+      }
+      try {
+        report_sweep(variant.model, variant.label);
+      } catch (const Error& error) {
+        report_failure({.model = model.name, .variant = variant.label, .error = error.what()});
+      }
+    }
+  }
+
+  void report_sweep(const Model& model, const std::string& variant) {
+    sweep(model, job_.sweep, [&](const Question& question, const Row& row) {
+      if (variant.empty()) {
+        report_row(question, row);
+      } else {
+        Row labelled = row;
+        labelled.variant = variant;
+        report_row(question, labelled);
+      }
+    });
+  }
+
+  void report_row(const Question& question, const Row& row) {
+    if (!row.error.empty()) {
+      report_failure(row);
+      return;
+    }
+    writer_->write(question, row);
+    if (!job_.gates.any()) {
+      return;
+    }
+    const Judgement judgement = judge(row, job_.gates);
+    if (judgement.outcome != Judgement::Outcome::passed) {
+      const bool failed = judgement.outcome == Judgement::Outcome::failed;
+      complain(fmt::format("{}: {}: {}", failed ? "gate failed" : "gate cannot be judged",
+                           row_phrase(row), judgement.reason));
+      status_ = std::max(status_, failed ? ExitStatus::gate_failed : ExitStatus::no_answer);
+    }
+  }
+
+  void report_failure(const Row& row) {
+    writer_->write_failure(row);
+    complain(row.error.find(row.model) == std::string::npos ? row.model + ": " + row.error
+                                                            : row.error);
+    status_ = ExitStatus::no_answer;
+  }
+
+  const Job& job_;
+  std::unique_ptr<Writer> writer_;
+  ExitStatus status_ = ExitStatus::answered;
+};
+
+}  // namespace
+
+ExitStatus run(Job job, Output& out) {
+  complete(job);
+  const std::vector<Loaded> models = load_models(job);
+  for (const Loaded& loaded : models) {
+    std::size_t& longest = job.report.extent.longest_name;
+    longest = std::max(longest, loaded.error.empty() ? width_of(loaded.model.name) : 0);
+  }
+  Reporter reporter(job, out);
+  for (const Loaded& loaded : models) {
+    reporter.report(loaded);
+  }
+  return reporter.finish();
+}
+
+}  // namespace kvsize::cli

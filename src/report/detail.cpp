@@ -1,0 +1,235 @@
+#include <algorithm>
+#include <utility>
+
+#include "report/bar.hpp"
+#include "report/explanation.hpp"
+#include "report/phrases.hpp"
+#include "report/writer.hpp"
+
+namespace kvsize {
+namespace {
+
+/// Engines keep windows, state and compressed entries in ways that can multiply their size.
+bool engines_differ(const Model& model, const Row& row) {
+  return row.state_bytes > Bytes() ||
+         std::any_of(model.cache.begin(), model.cache.end(), [&](const CacheGroup& group) {
+           return std::visit(
+               [&](const auto& store) {
+                 if constexpr (requires { store.window; }) {
+                   return store.window && store.window->tokens < row.workload.seq;
+                 }
+                 return false;
+               },
+               group.store);
+         });
+}
+
+std::string parameters_phrase(Count parameters) {
+  return parameters >= 1'000'000'000 ? fmt::format("{:.2f}B", parameters.real() / 1e9)
+                                     : fmt::format("{:.1f}M", parameters.real() / 1e6);
+}
+
+std::string verdict_phrase(const Row& row) {
+  switch (row.verdict) {
+    case Verdict::fits:
+      return "fits, with " + both_units(*row.headroom_bytes) + " to spare";
+    case Verdict::tight:
+      return "tight: fits, with only " + both_units(*row.headroom_bytes) + " to spare";
+    case Verdict::too_long:
+      return "too long: past the model's limit";
+    case Verdict::unknown:
+      return "unknown without the weights";
+    default:
+      return row.headroom_bytes
+                 ? "does not fit, short by " + both_units(Bytes() - *row.headroom_bytes)
+                 : "does not fit, even without the weights";
+  }
+}
+
+std::string limits_phrase(const Row& row) {
+  const auto limit = [](const std::optional<Count>& count) {
+    return !count ? "unbounded" : *count == 0 ? "none" : with_commas(*count);
+  };
+  return fmt::format("largest batch {}; longest context {}{}", limit(row.max_batch),
+                     limit(row.max_seq),
+                     row.max_seq && row.max_seq == row.seq_limit ? " (the model's limit)" : "");
+}
+
+/// One plan in full, with a section for each GPU.
+class DetailWriter final : public Writer {
+ public:
+  DetailWriter(Output& out, const ReportOptions& options)
+      : page_(out, options.colour), options_(options) {}
+
+  void write(const Question& question, const Row& row) override {
+    Explanation explanation;
+    if (options_.explain || !row.engine.empty()) {
+      explanation = explain(question, row);
+    }
+    // An engine's cache can depend on the card, and the head then has to be written again.
+    if (gpus_written_++ % options_.extent.gpus == 0 || row.cache_bytes() != cache_) {
+      end_plan();
+      write_head(row);
+      if (options_.explain) {
+        write_groups(page_, explanation.groups);
+      }
+    }
+    write_gpu(row);
+    write_facts(page_, explanation.engine.figures);
+    if (options_.explain) {
+      write_facts(page_, explanation.engine.working);
+    }
+    write_suggestions(question, row);
+    remember(question, row, explanation.engine.launch);
+  }
+
+  void write_failure(const Row& row) override {
+    end_plan();
+    page_.paragraph("Model", row.model, label_width, Ink::bold);
+    page_.paragraph("Error", row.error, label_width, Ink::red);
+  }
+
+  void finish() override {
+    notes_.write(page_);
+    for (const auto& [hardware, command] : launches_) {
+      page_.line();
+      page_.paragraph("", launches_.size() == 1 ? "Launch with:" : "Launch on " + hardware + ":");
+      page_.command(command);
+    }
+    launches_.clear();
+  }
+
+ private:
+  void end_plan() {
+    finish();
+    if (std::exchange(started_, true)) {
+      page_.line();
+    }
+  }
+
+  void labelled(std::string_view label, std::string_view text, Ink ink = Ink::plain) {
+    page_.paragraph(label, text, label_width, ink);
+  }
+
+  void write_head(const Row& row) {
+    write_model(page_, row);
+    const Workload& workload = row.workload;
+    labelled(
+        "Workload",
+        fmt::format(
+            "batch {} × {} tokens{}{}", with_commas(workload.batch), with_commas(workload.seq),
+            row.has_encoder ? fmt::format(", {} encoder tokens", with_commas(workload.encoder_seq))
+                            : "",
+            row.seq_limit ? fmt::format(" (the model takes {})", with_commas(*row.seq_limit))
+                          : ""));
+    if (!row.engine.empty()) {
+      labelled("Engine", row.engine);
+    }
+    page_.line();
+    write_cache(row);
+    write_weights(row);
+    cache_ = row.cache_bytes();
+  }
+
+  void write_cache(const Row& row) {
+    if (row.cache_bytes() == Bytes() && row.bytes_per_token == Bytes()) {
+      labelled("Cache", "none: this model keeps no cache between steps", Ink::bold);
+      return;
+    }
+    labelled("Cache", fmt::format("{} in total, {}", both_units(row.cache_bytes()), row.kv_dtype),
+             Ink::bold);
+    if (row.state_bytes > Bytes()) {
+      labelled("", fmt::format("of which {} is fixed state", both_units(row.state_bytes)));
+    }
+    labelled("", both_units(row.bytes_per_sequence()) + " per sequence");
+    const bool windows_full = row.marginal_bytes_per_token != row.bytes_per_token;
+    labelled("", fmt::format("{} per token{}", both_units(row.bytes_per_token),
+                             windows_full ? fmt::format(", {} for one more at this length",
+                                                        binary_size(row.marginal_bytes_per_token))
+                                          : ""));
+  }
+
+  void write_weights(const Row& row) {
+    if (!row.weight_bytes) {
+      labelled("Weights", "unknown");
+      return;
+    }
+    labelled("Weights",
+             fmt::format("{} in total, {}{} ({})", both_units(*row.weight_bytes),
+                         row.parameters ? parameters_phrase(*row.parameters) + " in " : "",
+                         row.weight_dtype, name_of(*row.weights_source)));
+  }
+
+  void write_gpu(const Row& row) {
+    page_.line();
+    page_.paragraph(
+        "",
+        fmt::format("{}: {} per GPU{}", hardware_phrase(row), binary_size(row.gpu.memory),
+                    row.layout.gpus() > 1 ? ", the fullest shown" : ""),
+        0, Ink::bold);
+    page_.paragraph("",
+                    verdict_phrase(row) + (row.layout.gpus() > 1 && row.headroom_bytes &&
+                                                   row.verdict != Verdict::too_long
+                                               ? " per GPU"
+                                               : ""),
+                    2, ink_of(row.verdict));
+    write_memory_bar(page_, row);
+    if (!row.weight_bytes) {
+      return;
+    }
+    page_.paragraph("", limits_phrase(row), 2);
+    if (row.min_layout && (row.min_layout->gpus() > 1 || row.layout.gpus() > 1)) {
+      const Count gpus = row.min_layout->gpus();
+      page_.paragraph(
+          "",
+          gpus == 1 ? "one GPU is enough"
+                    : fmt::format("fewest GPUs {} ({})", gpus, layout_phrase(*row.min_layout)),
+          2);
+    } else if (!row.min_layout && row.verdict == Verdict::no) {
+      page_.paragraph("", fmt::format("no layout of up to {} GPUs fits", max_searched_gpus), 2);
+    }
+  }
+
+  void write_suggestions(const Question& question, const Row& row) {
+    const std::vector<Suggestion> suggestions = suggest(question, row);
+    std::size_t widest = 0;
+    for (const Suggestion& suggestion : suggestions) {
+      widest = std::max(widest, suggestion.flags.size());
+    }
+    if (!suggestions.empty()) {
+      page_.line("  It fits if you add one of:");
+    }
+    for (const Suggestion& suggestion : suggestions) {
+      page_.paragraph("    " + suggestion.flags, suggestion.change, widest + 7, Ink::faint);
+    }
+  }
+
+  /// Keeps what ends the report: notes, and each distinct launch command.
+  void remember(const Question& question, const Row& row, const std::vector<std::string>& launch) {
+    for (const std::string& note : row.notes) {
+      notes_.add(note);
+    }
+    if (row.engine.empty() && engines_differ(question.model, row)) {
+      notes_.add("engines allocate this model's cache very differently; see --engine");
+    }
+    if (!launch.empty() && (launches_.empty() || launches_.back().second != launch)) {
+      launches_.emplace_back(hardware_phrase(row), launch);
+    }
+  }
+
+  Page page_;
+  ReportOptions options_;
+  bool started_ = false;
+  std::size_t gpus_written_ = 0;
+  Bytes cache_;
+  NoteList notes_;
+  std::vector<std::pair<std::string, std::vector<std::string>>> launches_;
+};
+
+}  // namespace
+
+std::unique_ptr<Writer> make_detail_writer(Output& out, const ReportOptions& options) {
+  return std::make_unique<DetailWriter>(out, options);
+}
+
+}  // namespace kvsize

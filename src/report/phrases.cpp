@@ -1,0 +1,93 @@
+#include "report/phrases.hpp"
+
+namespace kvsize {
+
+std::string both_units(Bytes bytes) {
+  if (bytes < Bytes(10'000'000)) {
+    return bytes < Bytes(1024)
+               ? binary_size(bytes)
+               : fmt::format("{} B ({})", with_commas(bytes.count()), binary_size(bytes));
+  }
+  return fmt::format("{:.2f} GB ({:.2f} GiB)", bytes.gb(), bytes.gib());
+}
+
+std::string short_count(Count count) {
+  constexpr Count k = 1024;
+  if (count < k || count % k != 0) {
+    return with_commas(count);
+  }
+  return count % (k * k) == 0 ? fmt::format("{}m", count / (k * k)) : fmt::format("{}k", count / k);
+}
+
+std::string layout_phrase(const Layout& layout) {
+  std::vector<std::string> parts;
+  for (const auto& [name, size] :
+       {std::pair{"tp", layout.tp}, {"pp", layout.pp}, {"dp", layout.dp}}) {
+    if (size > 1) {
+      parts.push_back(fmt::format("{} {}", name, size));
+    }
+  }
+  return parts.empty() ? "1 GPU" : fmt::format("{}", fmt::join(parts, " × "));
+}
+
+std::string hardware_phrase(const Row& row) {
+  return row.layout.gpus() == 1 ? row.gpu.name
+                                : fmt::format("{} × {} ({})", row.layout.gpus(), row.gpu.name,
+                                              layout_phrase(row.layout));
+}
+
+std::string row_phrase(const Row& row) {
+  const auto after_comma = [](const std::string& part) { return part.empty() ? "" : ", " + part; };
+  return fmt::format("{}{}, batch {}, seq {}, {} cache{}, on {}", row.model,
+                     after_comma(row.variant), row.workload.batch, row.workload.seq, row.kv_dtype,
+                     after_comma(row.engine), hardware_phrase(row));
+}
+
+Ink ink_of(Verdict verdict) {
+  switch (verdict) {
+    case Verdict::fits:
+      return Ink::green;
+    case Verdict::tight:
+      return Ink::yellow;
+    case Verdict::unknown:
+      return Ink::plain;
+    default:
+      return Ink::red;
+  }
+}
+
+void write_model(Page& page, const Row& row) {
+  const Shape& shape = row.shape;
+  std::string text = fmt::format("{}; {} layers", shape.attention, shape.layers);
+  if (shape.heads) {
+    text += fmt::format(", {} heads", *shape.heads);
+  }
+  if (shape.kv_heads && shape.head_dim) {
+    text += shape.attention.find("MLA") != std::string::npos
+                ? fmt::format(", a latent of {}", *shape.head_dim)
+                : fmt::format(", {} KV head{} of {}", *shape.kv_heads,
+                              shape.kv_heads == Count(1) ? "" : "s", *shape.head_dim);
+  }
+  page.paragraph("Model", row.variant.empty() ? row.model : row.model + ", " + row.variant,
+                 label_width, Ink::bold);
+  page.paragraph("Read from", row.source, label_width);
+  page.paragraph("Attention", text, label_width);
+}
+
+void NoteList::add(const std::string& note) {
+  if (seen_.insert(note).second) {
+    notes_.push_back(note);
+  }
+}
+
+void NoteList::write(Page& page) {
+  if (!notes_.empty()) {
+    page.line();
+  }
+  for (const std::string& note : notes_) {
+    page.paragraph("Note:", note, 6, Ink::faint);
+  }
+  *this = {};
+}
+
+}  // namespace kvsize

@@ -1,0 +1,47 @@
+#pragma once
+
+#include <set>
+#include <string>
+#include <vector>
+
+#include "kvsize/row.hpp"
+#include "report/page.hpp"
+
+// Wording that the text reports, the plot and the gates' messages share.
+namespace kvsize {
+
+/// The column at which labelled lines start their text.
+inline constexpr std::size_t label_width = 11;
+
+/// `34.36 GB (32.00 GiB)`, or in smaller units below 10 MB.
+std::string both_units(Bytes bytes);
+
+/// `4k` for a multiple of 1024, else the number with commas.
+std::string short_count(Count count);
+
+/// `tp 8`, `tp 2 × pp 3`, or `1 GPU`.
+std::string layout_phrase(const Layout& layout);
+
+/// `A100 80GB` or `8 × A100 80GB (tp 8)`.
+std::string hardware_phrase(const Row& row);
+
+/// Enough to tell a row from all others: model, workload, cache dtype, engine and hardware.
+std::string row_phrase(const Row& row);
+
+Ink ink_of(Verdict verdict);
+
+/// The model's name, attention and source.
+void write_model(Page& page, const Row& row);
+
+/// Notes without repeats, in the order in which they first came.
+class NoteList {
+ public:
+  void add(const std::string& note);
+  void write(Page& page);
+
+ private:
+  std::set<std::string> seen_;
+  std::vector<std::string> notes_;
+};
+
+}  // namespace kvsize

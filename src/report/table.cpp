@@ -1,0 +1,132 @@
+#include <utility>
+
+#include "kvsize/explain.hpp"
+#include "report/phrases.hpp"
+#include "report/table_columns.hpp"
+
+namespace kvsize {
+namespace {
+
+/// One line for each row, with what all rows share above them.
+class TableWriter final : public Writer {
+ public:
+  TableWriter(Output& out, const ReportOptions& options)
+      : page_(out, options.colour), extent_(options.extent), columns_(table_columns(extent_)) {}
+
+  void write(const Question& question, const Row& row) override {
+    if (!std::exchange(started_, true)) {
+      write_shared(row);
+      write_line([](const TableColumn& column) { return std::string(column.heading); }, Ink::bold);
+      write_line([](const TableColumn& column) { return std::string(column.unit); }, Ink::faint);
+    }
+    write_line([&](const TableColumn& column) { return column.of(row); }, Ink::plain,
+               ink_of(row.verdict));
+    if (row.model != last_model_ || row.notes != last_notes_) {
+      last_model_ = row.model;
+      last_notes_ = row.notes;
+      for (const std::string& note : row.notes) {
+        notes_.add(extent_.models > 1 ? fmt::format("{}: {}", row.model, note) : note);
+      }
+    }
+    if (ranks_gpus() && row.fits().value_or(false) &&
+        (!smallest_gpu_ || row.gpu.memory < smallest_gpu_->memory)) {
+      smallest_gpu_ = row.gpu;
+    }
+    if (is_one_workload() && extent_.dtypes * extent_.layouts == 1 && !row.engine.empty() &&
+        std::exchange(last_engine_, row.engine) != row.engine) {
+      launches_.push_back(explain(question, row).engine.launch);
+    }
+  }
+
+  void write_failure(const Row& row) override { failures_.push_back(row); }
+
+  void finish() override {
+    for (const Row& row : failures_) {
+      page_.paragraph("Error:", fmt::format("{}: {}", row.model, row.error), 7, Ink::red);
+    }
+    if (ranks_gpus()) {
+      page_.line();
+      page_.paragraph("", smallest_gpu_ ? "The smallest card that fits: " + smallest_gpu_->name
+                                        : "No card is known to fit.");
+    }
+    if (extent_.compares) {
+      notes_.add("these are ratios of storage; they say nothing of speed or quality");
+    }
+    notes_.write(page_);
+    if (!launches_.empty()) {
+      page_.line("\nLaunch with:");
+    }
+    for (const std::vector<std::string>& command : launches_) {
+      page_.command(command);
+    }
+  }
+
+ private:
+  [[nodiscard]] bool is_one_workload() const {
+    return extent_.models * extent_.workloads() == 1 && !extent_.compares;
+  }
+  [[nodiscard]] bool ranks_gpus() const {
+    return is_one_workload() && extent_.deployments() == extent_.gpus;
+  }
+
+  void write_shared(const Row& row) {
+    if (extent_.models == 1 && !extent_.compares) {
+      write_model(page_, row);
+    } else if (extent_.models == 1) {
+      page_.paragraph("Model", row.model, label_width, Ink::bold);
+      page_.paragraph("Read from", row.source, label_width);
+    }
+    std::vector<std::string> shared;
+    const auto add = [&](bool is_shared, const std::string& text) {
+      if (is_shared) {
+        shared.push_back(text);
+      }
+    };
+    const bool one_setup = extent_.models * extent_.engines == 1;
+    add(extent_.batches == 1, "batch " + with_commas(row.workload.batch));
+    add(extent_.seqs == 1 && one_setup, with_commas(row.workload.seq) + " tokens");
+    add(extent_.dtypes == 1 && one_setup, row.kv_dtype + " cache");
+    add(extent_.engines == 1 && !row.engine.empty(), row.engine);
+    add(extent_.layouts == 1, layout_phrase(row.layout));
+    add(extent_.gpus == 1, row.gpu.name);
+    if (!shared.empty()) {
+      page_.paragraph("All rows", fmt::format("{}", fmt::join(shared, ", ")), label_width);
+    }
+    page_.line();
+  }
+
+  template <class Text>
+  void write_line(Text text_of, Ink ink, std::optional<Ink> verdict_ink = {}) {
+    line_.clear();
+    for (const TableColumn& column : columns_) {
+      const bool is_name = column.heading == "model";
+      const std::string text = is_name ? shortened(text_of(column), column.width) : text_of(column);
+      const std::size_t padding = column.width - std::min(column.width, width_of(text));
+      line_.append(column.is_text ? 0 : padding, ' ');
+      line_ += page_.paint(column.shows_verdict ? verdict_ink.value_or(ink) : ink, text);
+      line_.append(column.is_text ? padding + 1 : 1, ' ');
+    }
+    page_.line(line_);
+  }
+
+  Page page_;
+  Extent extent_;
+  std::vector<TableColumn> columns_;
+  bool started_ = false;
+  std::string line_;
+  std::string last_model_;
+  std::string last_engine_;
+  std::vector<std::string> last_notes_;
+  NoteList notes_;
+  std::optional<Gpu> smallest_gpu_;
+  std::vector<Row> failures_;
+  std::vector<std::vector<std::string>> launches_;
+};
+
+}  // namespace
+
+std::unique_ptr<Writer> make_table_writer(Output& out, const ReportOptions& options) {
+  return std::make_unique<TableWriter>(out, options);
+}
+
+}  // namespace kvsize

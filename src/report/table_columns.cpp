@@ -1,0 +1,100 @@
+#include "report/table_columns.hpp"
+
+#include <algorithm>
+
+#include "report/escape.hpp"
+#include "report/phrases.hpp"
+
+namespace kvsize {
+namespace {
+
+std::string gib(const std::optional<Bytes>& bytes) {
+  return bytes ? fmt::format("{:.2f}", bytes->gib()) : "-";
+}
+
+std::string number(const std::optional<Count>& count) { return count ? with_commas(*count) : "-"; }
+
+std::string ratio(const Row& row) {
+  return row.ratio_to_mha ? fmt::format("{:.3f}", *row.ratio_to_mha) : "-";
+}
+
+std::string gpus(const Row& row) {
+  const Layout& layout = row.layout;
+  return fmt::format("{}/{}/{}", layout.tp, layout.pp, layout.dp);
+}
+
+std::string engine(const Row& row) { return row.engine.empty() ? "minimum" : row.engine; }
+
+std::string fewest_gpus(const Row& row) {
+  return row.min_layout ? with_commas(row.min_layout->gpus()) : "-";
+}
+
+/// Higher ranks give way first when the page is full. Rank 0 never does.
+struct Candidate {
+  bool wanted;
+  int rank;
+  TableColumn column;
+};
+
+std::vector<Candidate> candidates(const Extent& e) {
+  using R = const Row&;
+  const std::size_t name_width = std::clamp<std::size_t>(e.longest_name, 5, 28);
+  const bool several = e.models > 1;
+  return {
+      {several, 0, {"model", "", name_width, [](R r) { return printable(r.model); }, true}},
+      {e.compares, 0, {"attention", "", 12, [](R r) { return r.variant; }, true}},
+      {e.batches > 1, 0, {"batch", "", 6, [](R r) { return number(r.workload.batch); }}},
+      // Each model has its own default length.
+      {e.seqs > 1 || several || e.engines > 1,
+       0,
+       {"seq", "", 7, [](R r) { return short_count(r.workload.seq); }}},
+      {e.engines > 1, 0, {"engine", "", 13, engine, true}},
+      {e.dtypes > 1 || e.engines > 1,
+       e.dtypes > 1 ? 0 : 6,
+       {"cache", "dtype", 6, [](R r) { return r.kv_dtype; }, true}},
+      {e.layouts > 1, 0, {"tp/pp/dp", "", 8, gpus}},
+      {true, 0, {"cache GiB", "in total", 9, [](R r) { return gib(r.cache_bytes()); }}},
+      {e.layouts > 1,
+       1,
+       {"cache GiB", "per GPU", 9, [](R r) { return gib(r.cache_bytes_per_gpu); }}},
+      {e.compares, 0, {"ratio", "to MHA", 6, ratio}},
+      {e.compares, 0, {"GiB saved", "in total", 9, [](R r) { return gib(r.saving_bytes); }}},
+      {several || e.compares,
+       3,
+       {"weights GiB", "in total", 11, [](R r) { return gib(r.weight_bytes); }}},
+      {e.gpus > 1, 0, {"GPU", "", 12, [](R r) { return printable(r.gpu.id); }, true}},
+      {e.gpus > 2, 3, {"GiB", "per GPU", 7, [](R r) { return gib(r.gpu.memory); }}},
+      {true,
+       0,
+       {"verdict", "", 8, [](R r) { return std::string(name_of(r.verdict)); }, true, true}},
+      {true, 1, {"spare GiB", "per GPU", 9, [](R r) { return gib(r.headroom_bytes); }}},
+      {true, 2, {"largest", "batch", 7, [](R r) { return number(r.max_batch); }}},
+      {true, 4, {"longest", "context", 9, [](R r) { return number(r.max_seq); }}},
+      {true, 5, {"fewest", "GPUs", 6, fewest_gpus}},
+  };
+}
+
+}  // namespace
+
+std::vector<TableColumn> table_columns(const Extent& extent) {
+  std::vector<Candidate> all = candidates(extent);
+  std::erase_if(all, [](const Candidate& candidate) { return !candidate.wanted; });
+  const auto too_wide = [&] {
+    std::size_t width = 0;
+    for (const Candidate& candidate : all) {
+      width += candidate.column.width + 1;
+    }
+    return width > page_width + 1;
+  };
+  const auto by_rank = [](const Candidate& a, const Candidate& b) { return a.rank < b.rank; };
+  for (auto least = std::max_element(all.begin(), all.end(), by_rank);
+       least->rank > 0 && too_wide(); least = std::max_element(all.begin(), all.end(), by_rank)) {
+    all.erase(least);
+  }
+  std::vector<TableColumn> columns(all.size());
+  std::transform(all.begin(), all.end(), columns.begin(),
+                 [](const Candidate& candidate) { return candidate.column; });
+  return columns;
+}
+
+}  // namespace kvsize
