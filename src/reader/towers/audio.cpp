@@ -1,0 +1,122 @@
+// Each function builds one kind of audio tower. Defaults are those of transformers 5.17.
+
+#include <array>
+
+#include "reader/towers/tower.hpp"
+
+namespace kvsize::towers {
+namespace {
+
+constexpr Shape whisper_large{1280, 32, 5120};
+
+/// Two convolutions of width 3 over the mel spectrogram.
+void add_mel_convolutions(Tower& t) {
+  t.add_unpacked(t.shape.width * (3 * t.own.count("num_mel_bins", 128) + 3 * t.shape.width + 2));
+}
+
+void whisper(Tower& t) {
+  t.read_shape(whisper_large);
+  t.add_layers({.vectors = 3});  // One vector fewer stands for the bias that the keys lack.
+  add_mel_convolutions(t);
+  t.add_unpacked((t.own.count("max_source_positions", 1500) + 2) * t.shape.width);
+}
+
+void qwen2_audio(Tower& t) {
+  whisper(t);
+  t.add_projector({t.shape.width, t.text_width}, Bias::yes);
+}
+
+void audio_flamingo(Tower& t) {
+  whisper(t);
+  t.add_projector({t.shape.width, t.text_width, t.text_width}, Bias::yes);
+}
+
+void voxtral(Tower& t) {
+  whisper(t);
+  t.add_projector({t.shape.inner, t.text_width, t.text_width}, Bias::no);
+}
+
+void voxtral_realtime(Tower& t) {
+  t.read_shape(whisper_large);
+  const Count queries = t.own.count("num_attention_heads", 32) * t.own.count("head_dim", 64);
+  t.add_layers({.gated = true, .mlp_bias = false, .vectors = 2, .query_width = queries});
+  add_mel_convolutions(t);
+  const Count stacked = t.shape.width * t.wrapper.count("downsample_factor", 4);
+  t.add_projector({stacked, t.text_width, t.text_width}, Bias::no);
+}
+
+void glm_asr(Tower& t) {
+  whisper(t);
+  t.add_projector({t.shape.inner, 2 * t.text_width, t.text_width}, Bias::yes);
+}
+
+void qwen3_audio(Tower& t) {
+  t.read_shape(t.wrapper.text("model_type") == "qwen3_asr" ? Shape{1024, 24, 4096} : whisper_large);
+  t.add_layers({});
+  // Three 3 × 3 convolutions, each of which halves the mel bins.
+  const Count channels = t.own.count("downsample_hidden_size", 480);
+  const Count bins = ceil_div(t.own.count("num_mel_bins", 128), 8);
+  t.add_unpacked(channels * (18 * channels + 12) + 2 * t.shape.width);
+  t.add_linear("conv_out", t.shape.width, channels * bins, Bias::no);
+  t.add_projector({t.shape.width, t.shape.width, t.own.count("output_dim", 3584)}, Bias::yes);
+}
+
+/// Gemma's conformer: attention and a convolution between two feed-forward networks.
+void conformer(Tower& t, Count usual_width) {
+  t.read_shape({usual_width, 12, 4 * usual_width});
+  const Count width = t.shape.width;
+  const Count layers = t.shape.layers;
+  t.add_linear("ffw_layer_1", 4 * width, width, Bias::no, 2 * layers);
+  t.add_linear("ffw_layer_2", width, 4 * width, Bias::no, 2 * layers);
+  t.add_linear("attention", width, width, Bias::no, 5 * layers);
+  t.add_linear("lconv1d", width, width, Bias::no, 3 * layers);
+  constexpr Count norms = 9;
+  const Count kernel = t.own.count("conv_kernel_size|conf_conv_kernel_size", 5);
+  const Count heads = t.own.count("num_attention_heads|conf_num_attention_heads", 8);
+  t.add_unpacked(layers * ((norms + kernel) * width + width / heads));
+  // Two 3 × 3 convolutions, to 128 and to 32 channels, with a norm each.
+  t.add_unpacked(128 * (9 + 1) + 32 * (128 * 9 + 1));
+  t.add_linear("input_proj_linear", width, 32 * 32, Bias::no);
+}
+
+void gemma3n(Tower& t) {
+  conformer(t, 1536);
+  t.add_unpacked((t.own.count("vocab_size", 128) + 2) * t.shape.width);
+  t.add_projector({t.shape.width, t.text_width}, Bias::no);
+}
+
+void gemma4(Tower& t) {
+  conformer(t, 1024);
+  const Count output = t.own.count("output_proj_dims", 1536);
+  t.add_linear("output_proj", output, t.shape.width, Bias::yes);
+  t.add_projector({output, t.text_width}, Bias::no);
+}
+
+void gemma4_unified(Tower& t) {
+  t.add_projector({t.own.count("audio_embed_dim", 640), t.text_width}, Bias::no);
+}
+
+constexpr auto catalogue = std::to_array<Catalogued>({
+    {"qwen2_audio qwen2_5_omni_thinker", qwen2_audio},
+    {"audioflamingo3 musicflamingo", audio_flamingo},
+    {"voxtral", voxtral},
+    {"voxtral_realtime", voxtral_realtime},
+    {"glmasr", glm_asr},
+    {"qwen3_asr qwen3_omni_moe_thinker", qwen3_audio},
+    {"gemma3n", gemma3n},
+    {"gemma4", gemma4},
+    {"gemma4_unified", gemma4_unified},
+});
+
+}  // namespace
+
+Builder find_audio_builder(std::string_view model_type) {
+  return find_builder(catalogue, model_type);
+}
+
+void estimate_audio(Tower& tower) {
+  audio_flamingo(tower);
+  tower.is_estimate = true;
+}
+
+}  // namespace kvsize::towers
