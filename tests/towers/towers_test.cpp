@@ -1,0 +1,79 @@
+#include "reader/towers/towers.hpp"
+
+#include <cmath>
+#include <fstream>
+
+#include "support/catch.hpp"
+
+namespace kvsize {
+namespace {
+
+using test::mentions;
+
+Model with_towers(const Config& config, Count text_width = 4096) {
+  Model model{.hidden_size = text_width, .weights = Weights{}};
+  add_towers(config, model);
+  return model;
+}
+
+Model with_towers(const std::string& json) { return with_towers(Config({"config.json", json})); }
+
+Weights weights_of(const Model& model) { return model.weights.value_or(Weights{}); }
+
+Count parameters(const Model& model) { return parameter_count(weights_of(model).tensors); }
+
+// Each line is a wrapper as transformers 5.17 builds it on the meta device, with default or altered
+// dimensions, and the parameters outside its language model.
+TEST_CASE("every known tower is within 0.5% of what transformers builds") {
+  std::ifstream file(KVSIZE_SOURCE_DIR "/tests/towers/measured.jsonl");
+  int rows = 0;
+  for (std::string line; std::getline(file, line); ++rows) {
+    const Config row({"measured.jsonl", line});
+    const Model model = with_towers(row.require("config").object(), row.count("text_width", 1));
+    const double ratio = parameters(model).real() / row.count("parameters", 1).real();
+    CAPTURE(line, parameters(model));
+    CHECK(std::abs(ratio - 1) < 0.005);
+    CHECK(weights_of(model).source == WeightSource::computed);
+  }
+  CHECK(rows > 100);
+}
+
+TEST_CASE("LLaVA 1.5 has a CLIP ViT-L and a projector of two layers") {
+  const Model model = with_towers(R"({"model_type": "llava", "vision_config": {
+      "model_type": "clip_vision_model", "hidden_size": 1024, "intermediate_size": 4096,
+      "num_hidden_layers": 24, "patch_size": 14, "image_size": 336}})");
+  CHECK(parameters(model) == 324'487'168);
+  CHECK(model.notes.empty());
+}
+
+TEST_CASE("a wrapper that describes no tower has its default one, and says so") {
+  const Model model = with_towers(R"({"model_type": "llama4"})");
+  CHECK(parameters(model) == 455'178'240 - 7680 * 1024);  // Measured with a text width of 5120.
+  CHECK_THAT(model.notes.at(0), mentions("llama4 defaults"));
+}
+
+TEST_CASE("a model without towers gets none") {
+  const std::string json = GENERATE(
+      R"({"model_type": "llama"})", R"({"model_type": "gemma4", "audio_config": null})",
+      R"({"model_type": "gemma3", "architectures": ["Gemma3ForCausalLM"]})",
+      R"({"model_type": "qwen3_5", "vision_config": {}, "language_model_only": true})");
+  CAPTURE(json);
+  CHECK(parameters(with_towers(json)) == 0);
+}
+
+TEST_CASE("an unknown tower is estimated from its dimensions") {
+  const Model model = with_towers(R"({"model_type": "made_up",
+      "vision_config": {"width": 2048, "layers": 40, "mlp_ratio": 4}})");
+  const double in_layers = 40 * 12.0 * 2048 * 2048;
+  CHECK(std::abs(parameters(model).real() / in_layers - 1) < 0.02);
+  CHECK(weights_of(model).source == WeightSource::estimated);
+  CHECK_THAT(model.notes.at(0), mentions("vision_config is of an unknown kind"));
+}
+
+TEST_CASE("a tower's bad dimension is refused by name") {
+  CHECK_THROWS_WITH(with_towers(R"({"model_type": "qwen3_vl", "vision_config": {"depth": -1}})"),
+                    mentions("vision_config.depth"));
+}
+
+}  // namespace
+}  // namespace kvsize
