@@ -1,0 +1,119 @@
+#pragma once
+
+#include <algorithm>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "allocation/allocation.hpp"
+#include "allocation/sharding.hpp"
+#include "core/text.hpp"
+
+/// What vLLM and SGLang have in common.
+namespace kvsize::serving {
+
+/// True if some layer keeps a `Kind` of which `test` holds.
+template <class Kind, class Test>
+bool keeps(const Model& model, const Test& test) {
+  return std::any_of(model.cache.begin(), model.cache.end(), [&](const CacheGroup& group) {
+    const auto* store = std::get_if<Kind>(&group.store);
+    return store != nullptr && test(*store);
+  });
+}
+
+template <class Kind>
+bool keeps(const Model& model) {
+  return keeps<Kind>(model, [](const Kind&) { return true; });
+}
+
+bool has_windows(const Model& model);
+/// Latents that an indexer selects from: DeepSeek-V3.2, GLM-5 and DeepSeek-V4.
+bool has_sparse_latents(const Model& model);
+/// DeepSeek-V4.
+bool has_compressed_latents(const Model& model);
+
+/// Throws an Error that says which of an engine's rules are not established.
+[[noreturn]] void refuse(std::string_view engine, const Model& model, std::string_view subject,
+                         std::string_view remedy = "drop --engine for the architecture's minimum");
+
+/// Refuses what neither engine is known to serve from a paged cache.
+void check_model(std::string_view engine, const Model& model);
+
+/// The terms under `automatic`, or with the checkpoint's own cache dtype if the engine `honours`
+/// it. Throws unless K and V have one dtype.
+Terms engine_terms(const Model& model, const Deployment& deployment, std::string label,
+                   bool honours, const std::optional<DType>& automatic);
+
+/// The GPU generations whose attention kernels lay the cache out differently.
+enum class Generation { before_hopper, hopper, blackwell, blackwell_desktop };
+
+/// A bare size counts as Hopper.
+Generation generation_of(const Gpu& gpu);
+
+/// Whether the GPUs talk through NVLink and its large buffers.
+bool is_linked(const Deployment& deployment);
+
+/// What the CUDA context and the process groups take before an engine measures anything.
+Bytes context_bytes(const Deployment& deployment);
+
+/// The table of rotary angles, which engines build for every position and count as weights.
+Bytes rotary_table_bytes(const Model& model, const DType& dtype);
+
+/// How an engine stores each kind of layer.
+struct Storage {
+  Precision precision;
+  DType state = fp32;
+  Count speculative_tokens;
+  bool scaled_indexer = false;  ///< Index keys are 8-bit whatever the cache's dtype.
+
+  [[nodiscard]] LayerCost cost(const Store& store, Count tp) const;
+  [[nodiscard]] CacheFormula formula(const std::vector<CacheGroup>& groups,
+                                     bool keeps_all_tokens) const;
+};
+
+/// Says which layout sparse-attention latents get, since that depends on the GPU.
+std::string sparse_layout_note(const DType& dtype, const Gpu& gpu);
+
+/// The pipeline stage of each layer, draft layers included.
+std::vector<std::size_t> stage_of_each_layer(const std::vector<Stage>& stages);
+
+/// `12.34 GiB`, as the engines' logs print sizes.
+std::string gib(Bytes bytes);
+std::string estimated(Bytes per_gpu, Bytes error);
+Fact concurrency_fact(double concurrency, Count seq);
+
+/// Whether a launch command has to name the cache's dtype, because `auto` might mean another.
+bool needs_cache_flag(const Model& model, const Precision& precision);
+
+/// A launch command, word by word.
+class Command {
+ public:
+  /// `start` is followed by the model's folder or repository.
+  Command(std::initializer_list<std::string_view> start, const Provenance& provenance);
+
+  void set_variable(std::string_view name, std::string_view value);
+  void add_if(bool wanted, std::string_view flag);
+
+  template <class Value>
+  void add(std::string_view flag, const Value& value) {
+    words_.emplace_back(flag);
+    words_.push_back(fmt::format("{}", value));
+  }
+  template <class Value>
+  void add(std::string_view flag, const std::optional<Value>& value) {
+    if (value) {
+      add(flag, *value);
+    }
+  }
+  /// In torch's spelling.
+  void add(std::string_view flag, const DType& dtype);
+  /// Adds nothing for a size of 1.
+  void add_parallel(std::string_view flag, Count size);
+
+  [[nodiscard]] const std::vector<std::string>& words() const { return words_; }
+
+ private:
+  std::vector<std::string> words_;
+};
+
+}  // namespace kvsize::serving

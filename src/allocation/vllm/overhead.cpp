@@ -1,0 +1,51 @@
+#include "allocation/vllm/overhead.hpp"
+
+namespace kvsize::vllm {
+namespace {
+
+// The constants were fitted to a sweep of vLLM 0.19 on H100 cards; see docs/engines.md.
+
+/// The profiled peak is that of the forward pass or, on the last stage, that of sampling.
+Bytes activation_peak(const Model& model, const Settings& settings, bool samples) {
+  const Bytes hidden_states =
+      settings.storage.precision.model.row(settings.batched_tokens, model.hidden_size.value_or(0));
+  const Bytes per_logit(settings.version >= since::lean_sampler ? 14 : 38);
+  const Bytes sampling =
+      samples ? per_logit * settings.max_seqs * model.vocab_size.value_or(0) + hidden_states * 3
+              : Bytes();
+  const bool has_workspace = model.serving.has_experts || model.serving.vision_scale;
+  return std::max({sampling, hidden_states * 13, gibibytes(0.8)}) +
+         gibibytes(has_workspace ? 0.3 : 0);
+}
+
+Bytes non_torch(const Deployment& deployment) {
+  if (deployment.layout.tp * deployment.layout.dp == 1) {
+    return gibibytes(0.25);
+  }
+  return gibibytes(serving::is_linked(deployment) ? 2.1 : 0.6);
+}
+
+/// Graphs are captured for batches of up to twice the sequences, and of 512 at most.
+Bytes graphs(const Settings& settings) {
+  const Count decode_tokens = settings.max_seqs * (settings.storage.speculative_tokens + 1);
+  return gibibytes(0.9).scaled(std::min(2 * decode_tokens.real() / 512, 1.0));
+}
+
+}  // namespace
+
+Overhead estimate_overhead(const Model& model, const Deployment& deployment,
+                           const Settings& settings, bool is_last_stage) {
+  return {.rotary_table = serving::rotary_table_bytes(model, settings.storage.precision.model),
+          .activations = activation_peak(model, settings, is_last_stage),
+          .non_torch = non_torch(deployment),
+          .graphs = settings.charges_graphs ? graphs(settings) : Bytes()};
+}
+
+Bytes overhead_error(const Model& model, const Layout& layout) {
+  const bool has_large_workspaces = serving::keeps<Indexer>(model) ||
+                                    serving::keeps<Recurrent>(model) ||
+                                    (model.serving.has_experts && layout.gpus() > 4);
+  return gibibytes(has_large_workspaces ? 4 : 1);
+}
+
+}  // namespace kvsize::vllm

@@ -1,0 +1,47 @@
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "allocation/vllm/overhead.hpp"
+#include "allocation/vllm/pool.hpp"
+
+namespace kvsize::vllm {
+
+/// One GPU of one pipeline stage.
+struct Worker {
+  std::optional<Bytes> weights;
+  Overhead overhead;
+  /// For the cache, and negative where the rest overfills the GPU. Unset if the weights decide it
+  /// and are unknown.
+  std::optional<Bytes> available;
+  Bytes reserve;
+  /// What `--kv-cache-memory` leaves of the card. Negative if the card cannot hold it.
+  std::optional<Bytes> spare;
+};
+
+/// One vLLM engine as it stands once it has profiled, before it knows its context length.
+struct Server {
+  Server(const Model& served, const Deployment& where, const VllmOptions& flags, Version version,
+         const Precision& precision);
+
+  const Model& model;
+  Deployment deployment;
+  VllmOptions options;
+  Settings settings;
+  std::vector<Stage> stages;
+  Pool pool;
+  Bytes requested;
+  std::vector<Worker> workers;
+  std::optional<Count> blocks;  ///< The fewest that any worker affords, which is what all get.
+
+  /// vLLM stops at once if less is free than its utilization asks for.
+  [[nodiscard]] bool asks_too_much() const;
+  /// Whether it needs a block for each of `--max-num-seqs` to capture its graphs.
+  [[nodiscard]] bool needs_block_per_seq() const;
+  [[nodiscard]] Capacity capacity(Count seq) const;
+};
+
+EngineReport describe(const Server& server, const Workload& workload);
+
+}  // namespace kvsize::vllm

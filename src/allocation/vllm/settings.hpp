@@ -1,0 +1,36 @@
+#pragma once
+
+#include "allocation/serving.hpp"
+#include "allocation/vllm/version.hpp"
+
+namespace kvsize::vllm {
+
+/// Which states of a recurrent layer are kept: the current one, the last two, or one a block.
+enum class StateMode { none, align, all };
+
+/// The flags, with every default resolved as this release would for this model and GPU.
+struct Settings {
+  Version version;
+  serving::Storage storage;
+  double utilization = 0;
+  Count batched_tokens;
+  Count max_seqs;
+  Count tokens_in_flight;
+  Count block_tokens;  ///< Before a hybrid's blocks grow to hold its state.
+  Count context_parallel = 1;
+  StateMode state_mode = StateMode::none;
+  bool keeps_all_tokens = false;  ///< Window and chunked layers count as full attention.
+  bool charges_graphs = false;
+};
+
+/// Refuses flags and models that this release rejects, or whose rules are not established.
+void check_support(const Model& model, const Deployment& deployment, const VllmOptions& options,
+                   Version version);
+
+/// The release's label, dtypes and context lengths.
+Terms base_terms(const Model& model, const Deployment& deployment, Version version);
+
+Settings resolve_settings(const Model& model, const Deployment& deployment,
+                          const VllmOptions& options, Version version, const Precision& precision);
+
+}  // namespace kvsize::vllm
