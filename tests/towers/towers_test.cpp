@@ -31,7 +31,7 @@ TEST_CASE("every known tower is within 0.5% of what transformers builds") {
     const Config row({"measured.jsonl", line});
     const Model model = with_towers(row.require("config").object(), row.count("text_width", 1));
     const double ratio = parameters(model).real() / row.count("parameters", 1).real();
-    CAPTURE(line, parameters(model));
+    CAPTURE(row.text("config.model_type"), rows, parameters(model), ratio);
     CHECK(std::abs(ratio - 1) < 0.005);
     CHECK(weights_of(model).source == WeightSource::computed);
   }
@@ -53,10 +53,10 @@ TEST_CASE("a wrapper that describes no tower has its default one, and says so") 
 }
 
 TEST_CASE("a model without towers gets none") {
-  const std::string json = GENERATE(
-      R"({"model_type": "llama"})", R"({"model_type": "gemma4", "audio_config": null})",
-      R"({"model_type": "gemma3", "architectures": ["Gemma3ForCausalLM"]})",
-      R"({"model_type": "qwen3_5", "vision_config": {}, "language_model_only": true})");
+  const std::string json =
+      GENERATE(R"({"model_type": "llama"})", R"({"model_type": "gemma4", "audio_config": null})",
+               R"({"model_type": "gemma3", "architectures": ["Gemma3ForCausalLM"]})",
+               R"({"model_type": "qwen3_5", "vision_config": {}, "language_model_only": true})");
   CAPTURE(json);
   CHECK(parameters(with_towers(json)) == 0);
 }

@@ -14,11 +14,22 @@ void add_mel_convolutions(Tower& t) {
   t.add_unpacked(t.shape.width * (3 * t.own.count("num_mel_bins", 128) + 3 * t.shape.width + 2));
 }
 
-void whisper(Tower& t) {
+/// Whisper's encoder, without its table of positions.
+void whisper_layers(Tower& t) {
   t.read_shape(whisper_large);
   t.add_layers({.vectors = 3});  // One vector fewer stands for the bias that the keys lack.
   add_mel_convolutions(t);
-  t.add_unpacked((t.own.count("max_source_positions", 1500) + 2) * t.shape.width);
+  t.add_unpacked(2 * t.shape.width);
+}
+
+void whisper(Tower& t) {
+  whisper_layers(t);
+  t.add_unpacked(t.own.count("max_source_positions", 1500) * t.shape.width);
+}
+
+void qwen25_omni(Tower& t) {
+  whisper_layers(t);
+  t.add_projector({t.shape.width, t.own.count("output_dim", 3584)}, Bias::yes);
 }
 
 void qwen2_audio(Tower& t) {
@@ -46,7 +57,7 @@ void voxtral_realtime(Tower& t) {
 }
 
 void glm_asr(Tower& t) {
-  whisper(t);
+  whisper_layers(t);
   t.add_projector({t.shape.inner, 2 * t.text_width, t.text_width}, Bias::yes);
 }
 
@@ -96,8 +107,23 @@ void gemma4_unified(Tower& t) {
   t.add_projector({t.own.count("audio_embed_dim", 640), t.text_width}, Bias::no);
 }
 
+/// A conformer too, with a projector for speech alone and one for speech with images.
+void phi4(Tower& t) {
+  t.read_shape({1024, 24, 1536});
+  t.add_layers({.gated = true, .vectors = 20});
+  const Count width = t.shape.width;
+  t.add_linear("feed_forward_out", t.shape.inner, width, Bias::yes, 3 * t.shape.layers);
+  const Count depthwise = t.own.count("depthwise_separable_out_channel", 1024);
+  const Count pointwise = t.own.count("ext_pw_out_channel", 1024);
+  t.add_unpacked(t.shape.layers * width * (depthwise + 3 * pointwise));
+  const Count channels = t.own.count("nemo_conv_channels", 1024);
+  t.add_unpacked(channels * (2 * channels + t.own.count("nemo_final_size", 10) * width));
+  t.add_projector({width, t.text_width, t.text_width}, Bias::yes, 2);
+}
+
 constexpr auto catalogue = std::to_array<Catalogued>({
-    {"qwen2_audio qwen2_5_omni_thinker", qwen2_audio},
+    {"qwen2_audio", qwen2_audio},
+    {"qwen2_5_omni_thinker", qwen25_omni},
     {"audioflamingo3 musicflamingo", audio_flamingo},
     {"voxtral", voxtral},
     {"voxtral_realtime", voxtral_realtime},
@@ -106,13 +132,12 @@ constexpr auto catalogue = std::to_array<Catalogued>({
     {"gemma3n", gemma3n},
     {"gemma4", gemma4},
     {"gemma4_unified", gemma4_unified},
+    {"phi4_multimodal", phi4},
 });
 
 }  // namespace
 
-Builder find_audio_builder(std::string_view model_type) {
-  return find_builder(catalogue, model_type);
-}
+std::span<const Catalogued> audio_catalogue() { return catalogue; }
 
 void estimate_audio(Tower& tower) {
   audio_flamingo(tower);

@@ -92,14 +92,4 @@ std::vector<TensorGroup> Tower::tensors() const {
   return all;
 }
 
-Builder find_builder(std::span<const Catalogued> catalogue, std::string_view model_type) {
-  for (const Catalogued& row : catalogue) {
-    const auto types = split(row.model_types, ' ');
-    if (std::find(types.begin(), types.end(), model_type) != types.end()) {
-      return row.build;
-    }
-  }
-  return nullptr;
-}
-
 }  // namespace kvsize::towers

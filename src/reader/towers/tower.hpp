@@ -71,19 +71,18 @@ class Tower {
 
 using Builder = void (*)(Tower&);
 
-/// What a wrapper's `model_type` builds from its sub-config, or null.
-Builder find_vision_builder(std::string_view model_type);
-Builder find_audio_builder(std::string_view model_type);
+/// The tower that some wrappers build.
+struct Catalogued {
+  std::string_view model_types;  ///< Separated by spaces.
+  Builder build;
+  std::string_view defaults;  ///< A JSON object to go beneath the wrapper's config, or empty.
+};
+
+std::span<const Catalogued> vision_catalogue();
+std::span<const Catalogued> audio_catalogue();
 
 /// For a tower of an unknown kind: a plain encoder of the dimensions that its config gives.
 void estimate_vision(Tower& tower);
 void estimate_audio(Tower& tower);
-
-struct Catalogued {
-  std::string_view model_types;  ///< Separated by spaces.
-  Builder build;
-};
-
-Builder find_builder(std::span<const Catalogued> catalogue, std::string_view model_type);
 
 }  // namespace kvsize::towers

@@ -1,5 +1,6 @@
 #include "reader/towers/towers.hpp"
 
+#include <algorithm>
 #include <array>
 
 #include "core/text.hpp"
@@ -12,7 +13,7 @@ struct Modality {
   std::string_view name;
   std::string_view path;  ///< Of its modules.
   Keys keys;              ///< The usual one, then those of wrappers that bring their own code.
-  towers::Builder (*find)(std::string_view model_type);
+  std::span<const towers::Catalogued> (*catalogue)();
   towers::Builder estimate;
 };
 
@@ -20,11 +21,11 @@ constexpr auto modalities = std::to_array<Modality>({
     {"vision", "visual",
      "vision_config|vision_encoder|visual|vit_config|vision_encoder_config|img_processor|"
      "embd_layer.image_embd_layer|mm_vision_tower|vision_tower",
-     towers::find_vision_builder, towers::estimate_vision},
+     towers::vision_catalogue, towers::estimate_vision},
     {"audio", "audio_tower",
      "audio_config|sound_config|audio_processor.config|multimodal.whisper_model_args.encoder_args|"
      "encoder_config|acoustic_tokenizer_encoder_config",
-     towers::find_audio_builder, towers::estimate_audio},
+     towers::audio_catalogue, towers::estimate_audio},
 });
 
 /// transformers builds most wrappers with a default tower where the config describes none.
@@ -34,35 +35,50 @@ bool has_default_towers(const Config& wrapper, std::string_view model_type) {
   return !is_text_only && !model_type.starts_with("gemma4");
 }
 
-void add_tower(const Config& wrapper, std::string_view model_type, const Modality& modality,
-               Model& model) {
+const towers::Catalogued* find_kind(const Modality& modality, std::string_view model_type) {
+  for (const towers::Catalogued& kind : modality.catalogue()) {
+    const auto types = split(kind.model_types, ' ');
+    if (std::find(types.begin(), types.end(), model_type) != types.end()) {
+      return &kind;
+    }
+  }
+  return nullptr;
+}
+
+std::optional<towers::Tower> build_tower(Config wrapper, std::string_view model_type,
+                                         const Modality& modality, Count text_width) {
   const auto described = wrapper.find(modality.keys);
-  // Mistral's params.json has no model_type.
-  const bool is_mistral = model_type.empty() && wrapper.has("vision_encoder");
-  towers::Builder build = modality.find(is_mistral ? "mistral3" : model_type);
-  if (described ? described->is_flag() && !described->flag()
-                : build == nullptr || !has_default_towers(wrapper, model_type)) {
-    return;
+  const towers::Catalogued* kind = find_kind(modality, model_type);
+  if (described ? !described->is_object() && !described->is_truthy()
+                : kind == nullptr || !has_default_towers(wrapper, model_type)) {
+    return std::nullopt;
   }
-  const bool has_dimensions = described && described->is_object();
-  if (build == nullptr || (described && !has_dimensions)) {
-    build = modality.estimate;
+  // A wrapper that only names its encoder brings its own code.
+  const bool is_known = kind != nullptr && (!described || described->is_object());
+  if (is_known && !kind->defaults.empty()) {
+    wrapper = wrapper.with_defaults(kind->defaults, fmt::format("{} default", model_type));
   }
-  towers::Tower tower(wrapper, has_dimensions ? described->object() : Config({"", "{}"}),
-                      modality.path, *model.hidden_size);
-  build(tower);
-  for (TensorGroup& tensor : tower.tensors()) {
-    model.weights->tensors.push_back(std::move(tensor));
-  }
+  const auto own = wrapper.find(modality.keys);
+  towers::Tower tower(wrapper, own && own->is_object() ? own->object() : Config({"", "{}"}),
+                      modality.path, text_width);
+  tower.used_defaults = !described;
+  (is_known ? kind->build : modality.estimate)(tower);
+  return tower;
+}
+
+void add_tower(const towers::Tower& tower, std::string_view model_type, const Modality& modality,
+               Weights& weights, std::vector<std::string>& notes) {
+  const std::vector<TensorGroup> tensors = tower.tensors();
+  weights.tensors.insert(weights.tensors.end(), tensors.begin(), tensors.end());
   if (tower.is_estimate) {
-    model.weights->source = WeightSource::estimated;
-    model.notes.push_back(
-        fmt::format("the {} tower{} is of an unknown kind, so its {} parameters are an estimate",
-                    modality.name, described ? " in " + described->name() : "",
-                    with_commas(parameter_count(tower.tensors()))));
+    const auto own = tower.wrapper.find(modality.keys);
+    weights.source = WeightSource::estimated;
+    notes.push_back(fmt::format(
+        "the {} tower{} is of an unknown kind, so its {} parameters are an estimate", modality.name,
+        own ? " in " + own->name() : "", with_commas(parameter_count(tensors))));
   } else if (tower.used_defaults) {
-    model.notes.push_back(fmt::format("the {} tower's missing dimensions are the {} defaults",
-                                      modality.name, model_type));
+    notes.push_back(fmt::format("the {} tower's missing dimensions are the {} defaults",
+                                modality.name, model_type));
   }
 }
 
@@ -73,9 +89,13 @@ void add_towers(const Config& root, Model& model) {
     return;
   }
   const Config wrapper = root.object("thinker_config").value_or(root);
-  const std::string_view model_type = wrapper.text("model_type", root.text("model_type"));
+  // Mistral's params.json has no model_type.
+  const std::string_view model_type =
+      wrapper.text("model_type", root.has("vision_encoder") ? "mistral3" : "");
   for (const Modality& modality : modalities) {
-    add_tower(wrapper, model_type, modality, model);
+    if (const auto tower = build_tower(wrapper, model_type, modality, *model.hidden_size)) {
+      add_tower(*tower, model_type, modality, *model.weights, model.notes);
+    }
   }
   if (root.has("talker_config")) {
     model.weights->source = WeightSource::estimated;

@@ -48,13 +48,12 @@ void pixtral(Tower& t) {
 /// For the wrappers that take any encoder.
 void named_encoder(Tower& t, std::string_view usual_type) {
   const std::string_view type = t.own.text("model_type", usual_type);
-  const bool is_sparse = t.own.members().empty();
   if (type == "pixtral") {
     pixtral(t);
   } else if (type == "clip_vision_model") {
-    clip(t, is_sparse ? clip_large : Shape{768, 12, 3072, 32, 224});
+    clip(t, {768, 12, 3072, 32, 224});
   } else {
-    siglip(t, is_sparse ? so400m : base_16);
+    siglip(t, base_16);
     t.is_estimate = !type.starts_with("siglip");
   }
 }
@@ -62,9 +61,10 @@ void named_encoder(Tower& t, std::string_view usual_type) {
 // Wrappers.
 
 /// The projector reads the features of one layer, or of several side by side.
-void llava_projector(Tower& t) {
+void llava_projector(Tower& t, Count usual_taps = 1) {
   const auto taps = t.wrapper.find("vision_feature_layers|vision_feature_layer");
-  const Count features = t.shape.width * (taps && taps->is_list() ? std::ssize(taps->items()) : 1);
+  const Count features =
+      t.shape.width * (taps && taps->is_list() ? std::ssize(taps->items()) : usual_taps);
   t.add_projector({features, t.text_width, t.text_width},
                   Bias{t.wrapper.flag("multimodal_projector_bias", true)});
 }
@@ -72,6 +72,11 @@ void llava_projector(Tower& t) {
 void llava(Tower& t) {
   named_encoder(t, "clip_vision_model");
   llava_projector(t);
+}
+
+void vipllava(Tower& t) {
+  named_encoder(t, "clip_vision_model");
+  llava_projector(t, 5);
 }
 
 void llava_siglip(Tower& t) {
@@ -157,8 +162,7 @@ void idefics2(Tower& t) {
 
 void cohere_vision(Tower& t) {
   named_encoder(t, "siglip_vision_model");
-  const bool is_aya = t.wrapper.text("model_type") == "aya_vision";
-  const Count inner = t.wrapper.count("alignment_intermediate_size", is_aya ? t.text_width : 36864);
+  const Count inner = t.wrapper.count("alignment_intermediate_size", t.text_width);
   t.add_projector({t.merged_width(), inner}, Bias::yes);
   t.add_projector({inner / 2, t.text_width}, Bias::yes);
 }
@@ -174,6 +178,11 @@ void merged_siglip(Tower& t) {
   headless_siglip(t, so400m);
   const Count inner = t.wrapper.count("projector_hidden_size", t.merged_width());
   t.add_projector({t.merged_width(), inner, t.text_width}, Bias::yes);
+}
+
+void cosmos3_edge(Tower& t) {
+  t.own = t.own.with_defaults(R"({"patch_size": 16, "num_patches": 256})", "cosmos3_edge default");
+  merged_siglip(t);
 }
 
 void minicpm_v(Tower& t) {
@@ -216,6 +225,11 @@ void qwen25_vl(Tower& t) {
   t.add_patch_embedding(Bias::no, 2);
   t.add_unpacked(t.shape.width);
   qwen_merger(t, 1);
+}
+
+void exaone(Tower& t) {
+  t.own = t.own.with_defaults(R"({"num_key_value_heads": 8})", "exaone4_5 default");
+  qwen25_vl(t);
 }
 
 void qwen35(Tower& t) {
@@ -363,25 +377,42 @@ void phi4(Tower& t) {
   llava_projector(t);
 }
 
+// The encoders that wrappers build where their config has no vision_config.
+constexpr std::string_view llava_defaults = R"({"vision_config": {"hidden_size": 1024,
+    "num_hidden_layers": 24, "intermediate_size": 4096, "patch_size": 14, "image_size": 336}})";
+constexpr std::string_view onevision_defaults = R"({"vision_config": {"hidden_size": 1152,
+    "num_hidden_layers": 26, "intermediate_size": 4304, "patch_size": 14, "image_size": 384,
+    "vision_use_head": false}})";
+constexpr std::string_view paligemma_defaults = R"({"vision_config": {"hidden_size": 1152,
+    "num_hidden_layers": 27, "intermediate_size": 4096, "patch_size": 14,
+    "vision_use_head": false}})";
+constexpr std::string_view cohere_defaults = R"({"alignment_intermediate_size": 36864,
+    "vision_config": {"hidden_size": 1152, "num_hidden_layers": 27, "image_size": 512}})";
+
 constexpr auto catalogue = std::to_array<Catalogued>({
-    {"llava llava_next llava_next_video vipllava", llava},
-    {"llava_onevision deepseek_vl", llava_siglip},
-    {"video_llava", video_llava},
+    {"llava llava_next llava_next_video", llava, llava_defaults},
+    {"vipllava", vipllava, llava_defaults},
+    {"llava_onevision", llava_siglip, onevision_defaults},
+    {"deepseek_vl", llava_siglip},
+    {"video_llava", video_llava, llava_defaults},
     {"mistral3 lighton_ocr", mistral3},
     {"gemma3 shieldgemma2", gemma3},
-    {"paligemma", paligemma},
+    {"paligemma", paligemma, paligemma_defaults},
     {"gemma3n", gemma3n},
     {"gemma4 diffusion_gemma", gemma4},
     {"gemma4_unified", gemma4_unified},
     {"idefics2", idefics2},
     {"idefics3 smolvlm", idefics3},
-    {"aya_vision cohere2_vision", cohere_vision},
+    {"aya_vision", cohere_vision, onevision_defaults},
+    {"cohere2_vision", cohere_vision, cohere_defaults},
     {"lfm2_vl", lfm2_vl},
-    {"paddleocr_vl cosmos3_edge", merged_siglip},
+    {"paddleocr_vl", merged_siglip},
+    {"cosmos3_edge", cosmos3_edge, R"({"projector_hidden_size": 11520})"},
     {"minicpmv minicpmo", minicpm_v},
     {"minicpmv4_6", minicpm_v46},
     {"qwen2_vl", qwen2_vl},
-    {"qwen2_5_vl qwen2_5_omni_thinker exaone4_5", qwen25_vl},
+    {"qwen2_5_vl qwen2_5_omni_thinker", qwen25_vl},
+    {"exaone4_5", exaone},
     {"qwen3_vl qwen3_vl_moe qwen3_omni_moe_thinker cosmos3_omni", qwen3_vl},
     {"qwen3_5 qwen3_5_moe qwen4_exp", qwen35},
     {"glm4v glm4v_moe glm46v glmga", glm4v},
@@ -401,9 +432,7 @@ constexpr auto catalogue = std::to_array<Catalogued>({
 
 }  // namespace
 
-Builder find_vision_builder(std::string_view model_type) {
-  return find_builder(catalogue, model_type);
-}
+std::span<const Catalogued> vision_catalogue() { return catalogue; }
 
 void estimate_vision(Tower& tower) {
   clip(tower, clip_large);
