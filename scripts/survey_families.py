@@ -1,0 +1,154 @@
+#!/usr/bin/env python3
+"""Measure each generating family in transformers, in several variants, for check_families.py.
+
+    ENV/bin/python scripts/survey_families.py [MODEL_TYPE...] > survey.jsonl
+
+    default   the family's default config, as transformers saves it
+    altered   odd dimensions, with no other keys
+    saved     the same, as transformers saves it
+    switched  the same, with each switch that bears on memory flipped
+    sparse    the main dimensions alone, which leaves the rest to the family's defaults
+"""
+
+from __future__ import annotations
+
+import contextlib
+import dataclasses
+import json
+import sys
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from measure_transformers import Facts, auto, measure, transformers
+
+LAYERS = 13
+
+# Each value goes to whichever of its keys the family has. No two related sizes are equal.
+MAIN_DIMENSIONS = {
+    "num_hidden_layers n_layer n_layers num_layers encoder_layers": LAYERS,
+    "decoder_layers num_decoder_layers": 7,
+    "hidden_size n_embd d_model": 1536,
+    "num_attention_heads n_head n_heads num_heads attention_heads": 12,
+    "encoder_attention_heads decoder_attention_heads": 12,
+    "intermediate_size ffn_dim ffn_hidden_size n_inner d_ff dff decoder_ffn_dim": 2816,
+    "encoder_ffn_dim intermediate_size_mlp dense_intermediate_size": 3328,
+    "moe_intermediate_size expert_ffn_hidden_size": 384,
+    "vocab_size": 300_000,
+    "max_position_embeddings n_positions": 8192,
+    "kv_lora_rank": 320,
+    "q_lora_rank": 448,
+    "qk_nope_head_dim": 96,
+    "qk_rope_head_dim": 32,
+    "v_head_dim": 80,
+    "index_n_heads": 6,
+    "o_lora_rank": 256,
+    "o_groups": 4,
+    "linear_num_key_heads": 4,
+    "linear_num_value_heads linear_num_heads": 8,
+    "linear_key_head_dim linear_head_dim": 48,
+    "linear_value_head_dim": 112,
+    "linear_conv_kernel_dim": 3,
+    "n_routed_experts num_local_experts num_experts moe_num_experts": 24,
+}
+OTHER_DIMENSIONS = {
+    "num_key_value_heads num_kv_heads": 3,
+    "swa_num_attention_heads": 18,
+    "swa_num_key_value_heads": 6,
+    "head_dim d_kv swa_head_dim": 160,
+    "index_head_dim": 64,
+    "sliding_window sliding_window_size attention_window_size attention_chunk_size": 768,
+    "max_window_layers": 5,
+    "num_kv_shared_layers": 2,
+    "n_shared_experts num_shared_experts moe_num_shared_experts": 3,
+    "shared_expert_intermediate_size shared_intermediate_size share_expert_dim": 640,
+    "first_k_dense_replace num_dense_layers": 2,
+    "interleave_moe_layer_step decoder_sparse_step": 2,
+    "state_size mamba_d_state ssm_state_size": 40,
+    "conv_kernel mamba_d_conv conv1d_width conv_L_cache conv_kernel_size": 5,
+    "n_groups mamba_n_groups mamba_ngroups": 2,
+    "mamba_n_heads mamba_num_heads": 16,
+    "lru_width": 1152,
+    "attn_layer_indices full_attn_idxs cross_attention_layers": [2, 7, 11],
+}
+SWITCHES = (
+    "tie_word_embeddings attention_bias mlp_bias use_bias bias qkv_bias use_qkv_bias use_qk_norm "
+    "qk_layernorm use_sliding_window multi_query new_decoder_architecture use_parallel_residual "
+    "lm_head_bias attention_k_eq_v use_double_wide_mlp enable_moe_block mamba_proj_bias "
+    "use_conv_bias mamba_conv_bias conv_bias mamba_rms_norm use_shared_attention_adapter "
+    "do_layer_norm_before use_post_norm"
+).split()
+# What a family needs beyond that to be a valid model.
+ROUTING = {"n_group": 1, "topk_group": 1, "num_experts_per_tok": 2, "top_k_experts": 2}
+HYBRID = [*["mamba", "mamba", "hybrid"] * 4, "mamba"]
+REQUIRED: dict[str, Facts] = {
+    "dbrx": {"attn_config": {"kv_n_heads": 3, "rope_theta": 1e4, "clip_qkv": 8.0}},
+    "dots1": {"n_shared_experts": 2},
+    "gpt_neo": {"attention_types": [[["global"], LAYERS]]},
+    "granitemoehybrid": {"layer_types": [*["mamba", "mamba", "attention"] * 4, "mamba"]},
+    "hunyuan_v1_dense": {"head_dim": 160},
+    "hunyuan_v1_moe": {"head_dim": 160},
+    "lfm2_moe": {"layer_types": [*["conv", "conv", "full_attention"] * 4, "conv"]},
+    "mamba2": {"num_heads": 32, "head_dim": 96},
+    "minimax_m3_vl_text": {"layer_types": [*["full_attention"] * 3, *["minimax_m3_sparse"] * 10]},
+    "ministral": {"head_dim": 160},
+    "nemotron": {"num_key_value_heads": 3},
+    "nemotron_h": {"hybrid_override_pattern": "MEM*-MEM*EM-M", "moe_latent_size": 512},
+    "zamba2": {"layers_block_type": HYBRID, "num_mem_blocks": 2},
+}
+
+
+def model_types() -> list[str]:
+    encoders = set(auto.MODEL_FOR_MASKED_LM_MAPPING_NAMES)
+    decoders = [name for name in auto.MODEL_FOR_CAUSAL_LM_MAPPING_NAMES if name not in encoders]
+    others = [
+        *auto.MODEL_FOR_SEQ_TO_SEQ_CAUSAL_LM_MAPPING_NAMES,
+        *auto.MODEL_FOR_IMAGE_TEXT_TO_TEXT_MAPPING_NAMES,
+    ]
+    return list(dict.fromkeys([*decoders, *others]))
+
+
+def chosen(dimensions: Facts, fields: Facts) -> Facts:
+    return {key: value for keys, value in dimensions.items() for key in keys.split() if key in fields}
+
+
+def as_saved(config: Facts) -> Facts:
+    saved: Facts = json.loads(transformers.AutoConfig.for_model(**config).to_json_string())
+    return saved
+
+
+def variants(model_type: str) -> Iterator[tuple[str, Facts]]:
+    config_class: Any = transformers.CONFIG_MAPPING[model_type]
+    fields = {field.name: field.default for field in dataclasses.fields(config_class)}
+    yield "default", as_saved({"model_type": model_type})
+    if any(name.endswith("_config") or name == "encoder" for name in fields) and model_type != "mpt":
+        if model_type not in REQUIRED:
+            return  # A wrapper, whose language model is surveyed under its own type.
+    required = {**chosen(ROUTING, fields), **REQUIRED.get(model_type, {})}
+    main = {"model_type": model_type, **chosen(MAIN_DIMENSIONS, fields)}
+    altered = {**main, **chosen(OTHER_DIMENSIONS, fields), **required}
+    if "kv_lora_rank" in altered:
+        altered.pop("head_dim", None)
+        altered["num_key_value_heads"] = altered["num_attention_heads"]
+    yield "altered", altered
+    yield "saved", as_saved(altered)
+    yield "switched", {**altered, **{key: not fields[key] for key in SWITCHES if key in fields}}
+    # The default KV heads divide only the default query heads.
+    kept = {key: fields[key] for key in ("hidden_size", "num_attention_heads") if key in fields}
+    depth = {"num_hidden_layers": fields["num_hidden_layers"]} if fields.get("num_kv_shared_layers") else {}
+    yield "sparse", {**main, **kept, **depth, **required}
+
+
+def main() -> None:
+    for model_type in sys.argv[1:] or model_types():
+        # A few families have no valid config without keys that only they know.
+        with contextlib.suppress(Exception), tempfile.TemporaryDirectory() as folder:
+            for variant, config in variants(model_type):
+                Path(folder, "config.json").write_text(json.dumps(config))
+                row = {"type": model_type, "variant": variant, "config": config}
+                print(json.dumps({**row, **measure(Path(folder))}, separators=(",", ":")), flush=True)
+
+
+if __name__ == "__main__":
+    main()
