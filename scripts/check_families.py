@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
 """Compare a kvsize binary with what survey_families.py measured. Prints each miss, then a score.
 
-    scripts/check_families.py build/kvsize survey.jsonl
+scripts/check_families.py build/kvsize survey.jsonl
 """
 
 from __future__ import annotations

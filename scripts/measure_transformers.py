@@ -110,7 +110,9 @@ def architecture_elements(config: Any, held: dict[str, torch.Tensor]) -> int:
     if elements and getattr(config, "kv_lora_rank", None) and held["keys"].shape[1] > 1:
         return int(config.kv_lora_rank + config.qk_rope_head_dim)  # It expands the latent.
     if getattr(config, "new_decoder_architecture", False):
-        return int(elements * config.num_kv_heads // config.num_attention_heads)  # It repeats heads.
+        return int(
+            elements * config.num_kv_heads // config.num_attention_heads
+        )  # It repeats heads.
     return elements
 
 
@@ -137,12 +139,16 @@ def describe_cache(model: Any) -> Facts:
         parts += [{**part, "cross": True} for part in growing_parts(config, layer)]
     # Most families keep state in the cache's layers, and a few on the cache or in their modules.
     holders = [*layers, cache, *model.modules()]
-    state = [cache] if isinstance(cache, list) else [
-        value
-        for holder in holders
-        for name, value in vars(holder).items()
-        if re.fullmatch(r"(conv|conv1d|recurrent|rnn)_states?|linear_cache", name)
-    ]
+    state = (
+        [cache]
+        if isinstance(cache, list)
+        else [
+            value
+            for holder in holders
+            for name, value in vars(holder).items()
+            if re.fullmatch(r"(conv|conv1d|recurrent|rnn)_states?|linear_cache", name)
+        ]
+    )
     counts = Counter(json.dumps(part) for part in parts)
     return {
         "cache": [{"layers": count, **json.loads(part)} for part, count in counts.items()],

@@ -1,13 +1,13 @@
 #!/usr/bin/env python3
 """Measure each generating family in transformers, in several variants, for check_families.py.
 
-    ENV/bin/python scripts/survey_families.py [MODEL_TYPE...] > survey.jsonl
+ENV/bin/python scripts/survey_families.py [MODEL_TYPE...] > survey.jsonl
 
-    default   the family's default config, as transformers saves it
-    altered   odd dimensions, with no other keys
-    saved     the same, as transformers saves it
-    switched  the same, with each switch that bears on memory flipped
-    sparse    the main dimensions alone, which leaves the rest to the family's defaults
+default   the family's default config, as transformers saves it
+altered   odd dimensions, with no other keys
+saved     the same, as transformers saves it
+switched  the same, with each switch that bears on memory flipped
+sparse    the main dimensions alone, which leaves the rest to the family's defaults
 """
 
 from __future__ import annotations
@@ -83,18 +83,30 @@ SWITCHES = (
 ROUTING = {"n_group": 1, "topk_group": 1, "num_experts_per_tok": 2, "top_k_experts": 2}
 HYBRID = [*["mamba", "mamba", "hybrid"] * 4, "mamba"]
 REQUIRED: dict[str, Facts] = {
-    "dbrx": {"attn_config": {"kv_n_heads": 3, "rope_theta": 1e4, "clip_qkv": 8.0}},
+    "cohere2_moe": {
+        "layer_types": [*["sliding_attention", "full_attention"] * 6, "full_attention"]
+    },
+    "dbrx": {
+        "attn_config": {"kv_n_heads": 3, "rope_theta": 1e4, "clip_qkv": 8.0},
+        "ffn_config": {"ffn_hidden_size": 2816, "moe_num_experts": 6},
+    },
+    "deepseek_v4": {"compress_ratios": [0, *[4, 128] * 6], "n_shared_experts": 1},
+    "diffllama": {"num_key_value_heads": 4},
     "dots1": {"n_shared_experts": 2},
     "gpt_neo": {"attention_types": [[["global"], LAYERS]]},
     "granitemoehybrid": {"layer_types": [*["mamba", "mamba", "attention"] * 4, "mamba"]},
+    "helium": {"head_dim": 128, "num_attention_heads": 12, "hidden_size": 1536},
     "hunyuan_v1_dense": {"head_dim": 160},
     "hunyuan_v1_moe": {"head_dim": 160},
+    "kimi_linear": {"layer_types": [*["linear_attention", "full_attention"] * 6, "full_attention"]},
     "lfm2_moe": {"layer_types": [*["conv", "conv", "full_attention"] * 4, "conv"]},
+    "longcat_flash": {"zero_expert_num": 0, "head_dim": 32},
     "mamba2": {"num_heads": 32, "head_dim": 96},
     "minimax_m3_vl_text": {"layer_types": [*["full_attention"] * 3, *["minimax_m3_sparse"] * 10]},
     "ministral": {"head_dim": 160},
     "nemotron": {"num_key_value_heads": 3},
     "nemotron_h": {"hybrid_override_pattern": "MEM*-MEM*EM-M", "moe_latent_size": 512},
+    "zaya": {"num_experts_per_tok": 1},
     "zamba2": {"layers_block_type": HYBRID, "num_mem_blocks": 2},
 }
 
@@ -110,7 +122,9 @@ def model_types() -> list[str]:
 
 
 def chosen(dimensions: Facts, fields: Facts) -> Facts:
-    return {key: value for keys, value in dimensions.items() for key in keys.split() if key in fields}
+    return {
+        key: value for keys, value in dimensions.items() for key in keys.split() if key in fields
+    }
 
 
 def as_saved(config: Facts) -> Facts:
@@ -122,21 +136,31 @@ def variants(model_type: str) -> Iterator[tuple[str, Facts]]:
     config_class: Any = transformers.CONFIG_MAPPING[model_type]
     fields = {field.name: field.default for field in dataclasses.fields(config_class)}
     yield "default", as_saved({"model_type": model_type})
-    if any(name.endswith("_config") or name == "encoder" for name in fields) and model_type != "mpt":
+    if (
+        any(name.endswith("_config") or name == "encoder" for name in fields)
+        and model_type != "mpt"
+    ):
         if model_type not in REQUIRED:
             return  # A wrapper, whose language model is surveyed under its own type.
     required = {**chosen(ROUTING, fields), **REQUIRED.get(model_type, {})}
     main = {"model_type": model_type, **chosen(MAIN_DIMENSIONS, fields)}
     altered = {**main, **chosen(OTHER_DIMENSIONS, fields), **required}
     if "kv_lora_rank" in altered:
-        altered.pop("head_dim", None)
+        altered["head_dim"] = altered["qk_rope_head_dim"]
         altered["num_key_value_heads"] = altered["num_attention_heads"]
     yield "altered", altered
     yield "saved", as_saved(altered)
-    yield "switched", {**altered, **{key: not fields[key] for key in SWITCHES if key in fields}}
+    flipped = {key: not fields[key] for key in SWITCHES if key in fields}
+    if model_type.startswith("zamba"):
+        del flipped["tie_word_embeddings"]  # It would also untie the shared attention blocks.
+    yield "switched", {**altered, **flipped}
     # The default KV heads divide only the default query heads.
     kept = {key: fields[key] for key in ("hidden_size", "num_attention_heads") if key in fields}
-    depth = {"num_hidden_layers": fields["num_hidden_layers"]} if fields.get("num_kv_shared_layers") else {}
+    depth = (
+        {"num_hidden_layers": fields["num_hidden_layers"]}
+        if fields.get("num_kv_shared_layers")
+        else {}
+    )
     yield "sparse", {**main, **kept, **depth, **required}
 
 
@@ -147,7 +171,9 @@ def main() -> None:
             for variant, config in variants(model_type):
                 Path(folder, "config.json").write_text(json.dumps(config))
                 row = {"type": model_type, "variant": variant, "config": config}
-                print(json.dumps({**row, **measure(Path(folder))}, separators=(",", ":")), flush=True)
+                print(
+                    json.dumps({**row, **measure(Path(folder))}, separators=(",", ":")), flush=True
+                )
 
 
 if __name__ == "__main__":

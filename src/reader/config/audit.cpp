@@ -32,9 +32,9 @@ constexpr auto signs = std::to_array<Sign>({
      keeps<Recurrent>},
     {"a latent cache", "kv_lora|kv_latent|latent_kv|kv_rank", "latent|_mla_|low_rank|_rank_",
      keeps<Latent>},
-    {"an indexer", "_index_head|_indexer_|_index_topk", "_index_|sparse_att|_nsa_|_dsa_",
+    {"an indexer", "", "_index_|_indexer_|sparse_att|_nsa_|_dsa_"},
+    {"compression", "_compress_rat|kv_compress", "compress|evict|_pooling_ratio|downsampl|_stride_",
      keeps<Indexer>},
-    {"compression", "compress", "evict|_pooling_ratio|downsampl|_stride_", keeps<Indexer>},
     {"a window", "", "window|sliding|_swa_|chunk|_local_|_global_|_span_|sink_tok"},
     {"a shared cache", "kv_shar|share_kv|shared_kv|kv_reuse|reuse_kv|cross_layer|yoco",
      "_shar|reuse|_cla_"},
@@ -48,7 +48,8 @@ constexpr auto signs = std::to_array<Sign>({
 constexpr std::string_view harmless =
     "_use_cache_|_cache_implementation_|_max_window_layers_|token_index|ignore_index|_moe_|expert|"
     "_mlp_|_ffn_|feed_forward|embed|_bias_|_q_lora_|quant|compression_config|vision|"
-    "visual|_vit_|image|_img_|video|audio|_mm_|dropout|_rope_theta_|_base_freq_|scal|_norm_|"
+    "visual|_vit_|image|_img_|video|audio|_mm_|dropout|_rope_theta_|_base_freq_|scal|norm_|llm_"
+    "compressor|"
     "_hidden_states_|shared_intermediate|_index_n_heads_|_index_topk_";
 
 bool contains_any(std::string_view key, std::string_view words) {

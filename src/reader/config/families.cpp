@@ -62,14 +62,12 @@ constexpr auto families = std::to_array<Family>({
   {"phi", biases | ungated | one_norm | head_bias, {}, &names::phi},
   {"persimmon fuyu", biases | ungated, R"({"qk_layernorm": true})", &names::megatron},
   {"doge", qk_norm | uncounted_experts | unverified, R"({"is_moe": false})"},
-  {"hrm_text", uncounted, R"({"head_dim": 128})"},
+  {"hrm_text", uncounted, R"({"head_dim": 128, "H_cycles": 2, "L_cycles": 3})"},
 
   // GPT-2 and its descendants.
   {"gpt2 gpt-sw3", gpt | learned_positions, R"({"expansion_ratio": 4})", &names::gpt2},
   {"gpt_bigcode", gpt | learned_positions,
    R"({"expansion_ratio": 4, "multi_query": true})", &names::gpt2},
-  {"openai-gpt", gpt | learned_positions | no_final_norm,
-   R"({"expansion_ratio": 4})", &names::gpt2},
   {"gpt_neo", (gpt & ~qkv_bias) | learned_positions, R"({"expansion_ratio": 4})", &names::gpt2},
   {"gptj codegen", ungated | mlp_bias | norm_bias | one_norm | head_bias,
    R"({"expansion_ratio": 4})", &names::gpt2},
@@ -85,9 +83,10 @@ constexpr auto families = std::to_array<Family>({
        "ffn_dim": 3072, "vocab_size": 50272, "max_position_embeddings": 2048}})", &names::bart},
   {"biogpt", gpt | learned_positions | position_offset, {}, &names::bart},
   {"xglm", gpt, {}, &names::bart},
+  {"bert-generation trocr", uncounted},
 
   // Sliding or chunked attention.
-  {"mistral ministral mistral3", none,
+  {"mistral ministral", none,
    R"({"num_key_value_heads": 8, "sliding_window": 4096,
        "nested": {"num_hidden_layers": 32, "hidden_size": 4096, "num_attention_heads": 32,
        "intermediate_size": 14336, "vocab_size": 32000, "max_position_embeddings": 131072}})"},
@@ -101,10 +100,11 @@ constexpr auto families = std::to_array<Family>({
        "max_window_layers": 28,
        "nested": {"num_hidden_layers": 32, "hidden_size": 4096, "num_attention_heads": 32,
        "intermediate_size": 22016, "vocab_size": 151936, "max_position_embeddings": 32768}})"},
-  {"qwen2_vl qwen2_vl_text qwen2_5_vl qwen2_5_vl_text qwen2_5_omni_text",
-   qkv_bias | no_output_bias | late_windows,
+  {"qwen2_vl qwen2_vl_text qwen2_5_vl qwen2_5_vl_text", qkv_bias | no_output_bias | late_windows,
    R"({"num_key_value_heads": 8, "use_sliding_window": false, "sliding_window": 4096,
        "max_window_layers": 80})"},
+  {"qwen2_5_omni_text", qkv_bias | no_output_bias | late_windows | never_tied,
+   R"({"num_key_value_heads": 4, "use_sliding_window": false, "max_window_layers": 28})"},
   {"qwen3 qwen3_vl_text", qk_norm | late_windows,
    R"({"num_key_value_heads": 32, "head_dim": 128, "use_sliding_window": false,
        "sliding_window": 4096, "max_window_layers": 28,
@@ -176,7 +176,7 @@ constexpr auto families = std::to_array<Family>({
   {"qwen3_moe qwen3_omni_moe_text", qk_norm,
    R"({"num_key_value_heads": 4, "use_sliding_window": false, "sliding_window": 4096,
        "num_experts": 128})"},
-  {"qwen3_vl_moe_text", qk_norm, R"({"num_key_value_heads": 16, "num_experts": 60})"},
+  {"qwen3_vl_moe_text", qk_norm | never_tied, R"({"num_key_value_heads": 16, "num_experts": 60})"},
   {"gpt_oss", wide_experts | sinks | mlp_bias | router_bias,
    R"({"num_key_value_heads": 8, "head_dim": 64, "sliding_window": 128, "attention_bias": true,
        "sliding_window_pattern": 2, "num_local_experts": 128})", &names::routed},
@@ -245,12 +245,13 @@ constexpr auto families = std::to_array<Family>({
   {"glm4_moe_lite axk1", latent, R"({"n_shared_experts": 1, "first_k_dense_replace": 1})"},
   {"mistral4", latent, R"({"n_shared_experts": 1})"},
   {"axk2", latent | query_gate,
-   R"({"index_head_dim": 128, "n_shared_experts": 1, "first_k_dense_replace": 1})"},
+   R"({"index_head_dim": 128, "gated_norm_rank": 16, "n_shared_experts": 1,
+       "first_k_dense_replace": 1})"},
   {"hy_v4", latent | output_gate | sinks,
-   R"({"index_head_dim": 128, "index_topk_freq": 4, "n_shared_experts": 1,
+   R"({"index_head_dim": 128, "index_topk_freq": 4, "hc_mult": 4, "n_shared_experts": 1,
        "first_k_dense_replace": 1})"},
   {"minicpm3 youtu", latent | tied},
-  {"longcat_flash", latent | two_sublayers | dense_beside_experts, {}, &names::routed},
+  {"longcat_flash", latent | two_sublayers, {}, &names::routed},
   {"deepseek_v4 deepseek_ref", compressed | sinks,
    R"({"head_dim": 512, "qk_rope_head_dim": 64, "sliding_window": 128, "index_head_dim": 128,
        "compress_rate_csa": 4, "compress_rate_hca": 128, "n_routed_experts": 256,
@@ -289,9 +290,10 @@ constexpr auto families = std::to_array<Family>({
    R"({"num_key_value_heads": 8, "state_size": 256, "conv_kernel": 4, "expand": 2, "n_groups": 1,
        "mamba_n_heads": 128, "mamba_d_ssm": 1024, "mamba_rms_norm": false})",
    &names::llama, Recurrence::mamba2},
-  {"nemotron_h", one_mixer | ungated,
+  {"nemotron_h", one_mixer | ungated | never_tied,
    R"({"num_key_value_heads": 8, "head_dim": 128, "state_size": 128, "conv_kernel": 4,
-       "n_groups": 8, "mamba_num_heads": 128, "mamba_head_dim": 64})",
+       "n_groups": 8, "mamba_num_heads": 128, "mamba_head_dim": 64,
+       "moe_shared_expert_intermediate_size": 7688})",
    &names::mamba, Recurrence::mamba2},
   {"qwen3_next", qwen_hybrid,
    R"({"num_key_value_heads": 2, "head_dim": 256, "full_attention_interval": 4, "num_experts": 512,
@@ -309,11 +311,11 @@ constexpr auto families = std::to_array<Family>({
    R"({"num_experts": 256, "n_shared_experts": 1, "first_k_dense_replace": 1})",
    &names::kimi, Recurrence::kda},
   {"minimax minimax_text_01 minimax_m1", wide_experts,
-   R"({"num_key_value_heads": 8, "num_local_experts": 8})",
+   R"({"num_key_value_heads": 8, "attn_layer_period": 2, "num_local_experts": 8})",
    &names::kimi, Recurrence::lightning},
   {"lfm2", qk_norm | tied,
    R"({"num_key_value_heads": 8, "conv_L_cache": 3, "block_auto_adjust_ff_dim": true,
-       "block_ffn_dim_multiplier": 1.0, "block_multiple_of": 256})",
+       "block_ffn_dim_multiplier": 1.0, "block_multiple_of": 256, "full_attention_interval": 1})",
    &names::lfm2, Recurrence::short_conv},
   {"lfm2_moe", qk_norm | tied,
    R"({"num_key_value_heads": 8, "conv_L_cache": 3, "num_experts": 32, "num_dense_layers": 2})",
@@ -324,7 +326,7 @@ constexpr auto families = std::to_array<Family>({
    &names::llama, Recurrence::rg_lru},
   {"rwkv", recurrent_by_default | ungated | norm_bias | embedding_norm,
    R"({"expansion_ratio": 4})", &names::llama, Recurrence::rwkv},
-  {"xlstm", recurrent_by_default,
+  {"xlstm", recurrent_by_default | never_tied,
    R"({"num_heads": 8, "qk_dim_factor": 0.5, "v_dim_factor": 1.0, "ffn_proj_factor": 2.667})",
    &names::llama, Recurrence::xlstm},
   {"zaya", both_mixers | tied | unverified,
@@ -347,7 +349,8 @@ constexpr auto families = std::to_array<Family>({
   {"marian", bart | learned_positions | no_final_norm, {}, &names::bart},
   {"m2m_100", bart, {}, &names::bart},
   {"whisper", bart | learned_positions | no_key_bias,
-   R"({"max_source_positions": 1500, "max_target_positions": 448})", &names::bart},
+   R"({"max_source_positions": 1500, "max_target_positions": 448, "num_mel_bins": 80})",
+   &names::bart},
   {"t5", encoder_decoder | tied,
    R"({"d_kv": 64, "feed_forward_proj": "relu", "relative_attention_num_buckets": 32})"},
   {"mt5 umt5", encoder_decoder | tied,
@@ -358,8 +361,8 @@ constexpr auto families = std::to_array<Family>({
   {"t5gemma2_decoder", encoder_decoder | uncounted,
    R"({"num_key_value_heads": 4, "head_dim": 256, "sliding_window": 4096,
        "sliding_window_pattern": 6})"},
-  {"longt5 switch_transformers nllb-moe led bigbird_pegasus pegasus_x fsmt trocr speech_to_text",
-   encoder_decoder | uncounted},
+  {"longt5 switch_transformers udop", encoder_decoder | uncounted, R"({"d_kv": 64})"},
+  {"nllb-moe led bigbird_pegasus pegasus_x fsmt speech_to_text", encoder_decoder | uncounted},
 
   // Encoders.
   {"bert roberta xlm-roberta camembert data2vec-text ernie", bert | learned_positions},
@@ -367,7 +370,7 @@ constexpr auto families = std::to_array<Family>({
    bert | learned_positions | unverified},
   {"deberta deberta-v2 roformer esm", bert | unverified},
   {"modernbert eurobert nomic_bert new gte", encoder_only | unverified},
-  {"albert bert-generation convbert esmc flaubert fnet funnel ibert jina_embeddings_v3 layoutlm "
+  {"albert convbert esmc flaubert fnet funnel ibert jina_embeddings_v3 layoutlm "
    "longformer luke mobilebert mra nystromformer rembert roc_bert squeezebert tapas xmod yoso "
    "clip_text_model siglip_text_model siglip2_text_model", encoder_only | uncounted},
 
@@ -385,10 +388,14 @@ constexpr auto families = std::to_array<Family>({
   {"mimo_v2", unverified | sliding_sinks},
   {"bailing_moe_linear bailing_hybrid", unverified, {}, &names::kimi, Recurrence::lightning},
 
+  // Other wrappers need no row.
+  {"mistral3 internvl ovis2 lighton_ocr deepseek_vl deepseek_vl_hybrid janus kimi_k25 glmasr",
+   doubtful_tie | unverified},
+
   // Caches that are not modelled.
   {"blt cpmant git moshi musicgen_decoder musicgen_melody_decoder prophetnet reformer xlm xlnet "
    "gemma4_assistant gemma4_unified_assistant diffusion_gemma idefics evolla "
-   "glm5_next glm5_next_text qwen4_exp qwen4_exp_text", refused},
+   "openai-gpt seamless_m4t seamless_m4t_v2 glm5_next glm5_next_text qwen4_exp qwen4_exp_text", refused},
 });
 // clang-format on
 

@@ -72,7 +72,9 @@ enum Trait : std::uint64_t {
   learned_positions = 1ULL << 45,
   position_offset = 1ULL << 46,  ///< The table of positions has two more rows.
   tied = 1ULL << 47,             ///< Unless `tie_word_embeddings` says otherwise.
-  head_bias = 1ULL << 48,
+  never_tied = 1ULL << 48,       ///< Whatever it says.
+  doubtful_tie = 1ULL << 49,  ///< A wrapper that transformers ties, although checkpoints are not.
+  head_bias = 1ULL << 50,
 };
 
 inline constexpr std::uint64_t biases = qkv_bias | output_bias | mlp_bias | norm_bias;

@@ -43,9 +43,14 @@ LayerList blank_layers(const Stack& stack) {
   const auto types = config.find("layers_block_type|hybrid_override_pattern");
   const bool is_stated = !types || config.has(keys::layers);
   const Value source = is_stated ? layer_count(stack) : *types;
-  const Count count = is_stated          ? source.count()
-                      : source.is_text() ? std::ssize(source.text())
-                                         : std::ssize(source.items());
+  Count count = is_stated          ? source.count()
+                : source.is_text() ? std::ssize(source.text())
+                                   : std::ssize(source.items());
+  // HRM passes through its layers many times and caches each pass. Once saved, it counts them all.
+  if (const auto cycles = config.count("H_cycles");
+      cycles && !config.has("num_layers_per_stack") && !source.is_override()) {
+    count *= *cycles * (config.require("L_cycles").count() + 1);
+  }
   if (count < 1 || count > max_layers) {
     source.refuse(fmt::format("but a model has 1 to {} layers; correct it", max_layers));
   }

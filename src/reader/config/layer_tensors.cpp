@@ -79,7 +79,7 @@ void write_feed_forward(const TensorWriter& layer, const Block& block) {
   }
 }
 
-/// Gemma's per-layer embeddings, AltUp and LAuReL, and hyper-connections.
+/// Gemma's per-layer embeddings, AltUp and LAuReL, gated norms, and hyper-connections.
 void write_residual_paths(const TensorWriter& layer, const Block& block) {
   const Config& config = block.config();
   const Count hidden = block.hidden;
@@ -95,6 +95,10 @@ void write_residual_paths(const TensorWriter& layer, const Block& block) {
     layer.linear("laurel.linear_left", Role::projection, rank, hidden);
     layer.linear("laurel.linear_right", Role::projection, hidden, rank);
     layer.norm("laurel.post_laurel_norm", hidden);
+  }
+  if (const auto rank = config.count("gated_norm_rank")) {
+    const bool is_sparse = block.group.kind.feed_forward == FeedForward::experts;
+    layer.in("norm_gates.*", is_sparse ? 2 : 1).plain("", Role::replicated, 2 * *rank, hidden);
   }
   if (const auto streams = config.count("hc_mult")) {
     // DeepSeek-V4 also mixes the streams with each other, and has a scale for that.

@@ -56,7 +56,7 @@ void write_input_paths(const TensorWriter& model, const Block& block, Count laye
   }
 }
 
-void write_encoder(const TensorWriter& top, const Stack& encoder) {
+void write_encoder(const TensorWriter& top, const Stack& encoder, bool tied) {
   const TensorWriter module = top.in("model.encoder");
   const LayerPlan plan = plan_layers(encoder);
   const Count hidden = encoder.config.require(keys::hidden_size).count();
@@ -68,9 +68,10 @@ void write_encoder(const TensorWriter& top, const Stack& encoder) {
     constexpr Count kernel = 3;
     module.plain("conv1", Role::replicated, hidden, *bins * kernel + 1);
     module.plain("conv2", Role::replicated, hidden, hidden * kernel + 1);
-  } else if (encoder.is_nested) {
-    module.plain("embed_tokens", Role::embedding, encoder.config.require(keys::vocab_size).count(),
-                 hidden);
+  } else if (encoder.is_nested || (!tied && encoder.has(trait::norm_bias))) {
+    // An untied BART keeps the shared table as well as one for each stack.
+    module.in("embed_tokens", encoder.is_nested ? 1 : 2)
+        .plain("", Role::embedding, encoder.config.require(keys::vocab_size).count(), hidden);
   }
 }
 
@@ -84,6 +85,9 @@ Tying read_tying(const Config& root, const Stack& decoder) {
   const auto outer = decoder.is_nested ? root.find(keys::tied) : std::nullopt;
   const auto inner = decoder.config.find(keys::tied);
   const bool inner_ties = inner && inner->flag();
+  if (decoder.has(trait::never_tied)) {
+    return {};
+  }
   if (outer && inner && inner->is_from_file() && outer->flag() && !inner_ties) {
     return {false, "tie_word_embeddings is both true and false, so the head was counted"};
   }
@@ -91,8 +95,9 @@ Tying read_tying(const Config& root, const Stack& decoder) {
     return {outer->flag()};
   }
   // In these two cases transformers counts one matrix, but published checkpoints hold two.
-  if (!inner && root.text("model_type") == "mistral3") {
-    return {false, "tie_word_embeddings is missing, so the head was counted"};
+  const Family* wrapper = find_family(root.text("model_type"));
+  if (!inner_ties && wrapper != nullptr && wrapper->has(trait::doubtful_tie)) {
+    return {false, "the head was counted, although transformers ties it for this wrapper"};
   }
   if (!inner_ties && decoder.config.has("feed_forward_proj")) {
     return {false,
@@ -148,7 +153,7 @@ Weights list_tensors(const Config& root, const Stack& decoder, const LayerPlan& 
   write_input_paths(top.in("model"), first, plan.layers);
   write_stack_ends(top.in("model"), first);
   if (decoder.has_encoder) {
-    write_encoder(top, find_encoder(root, decoder));
+    write_encoder(top, find_encoder(root, decoder), tied);
   }
   write_draft(TensorWriter(weights.draft), decoder, plan, hidden);
   return weights;

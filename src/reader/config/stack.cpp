@@ -129,10 +129,12 @@ Stack find_decoder(const Config& root, const Dimensions& overrides,
   stack.is_encoder = (stack.has(trait::encoder_only) && !stack.config.flag("is_decoder")) ||
                      is_bidirectional(stack) || architecture_of(root).ends_with("EncoderModel");
   const bool decoder_alone = !stack.is_nested && architecture_of(root).ends_with("ForCausalLM");
-  stack.has_encoder = !stack.is_encoder &&
-                      (stack.config.flag("add_cross_attention") ||
-                       (stack.has(trait::encoder_decoder) && !decoder_alone) ||
-                       root.flag("is_encoder_decoder") || stack.config.flag("is_encoder_decoder"));
+  stack.has_encoder =
+      !stack.is_encoder &&
+      (stack.config.flag("add_cross_attention") ||
+       (stack.has(trait::encoder_decoder) && !decoder_alone) || root.flag("is_encoder_decoder") ||
+       (!stack.is_known && stack.config.has("encoder_layers|num_decoder_layers")) ||
+       stack.config.flag("is_encoder_decoder"));
   return stack;
 }
 
