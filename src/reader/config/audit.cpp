@@ -27,7 +27,8 @@ struct Sign {
 
 constexpr auto signs = std::to_array<Sign>({
     {"recurrent state", "_ssm_|mamba|_d_state_|_state_size_|rwkv|_linear_att|_lru_",
-     "_state_|conv|recurren|_rnn_|_linear_|delta|lightning|_kda_|_gla_|hybrid|retention|hyena|"
+     "_state_|_conv_|conv1d|convolution|sconv|recurren|_rnn_|_linear_|delta|lightning|_kda_|_gla_|"
+     "hybrid|retention|hyena|"
      "lstm|_scan_",
      keeps<Recurrent>},
     {"a latent cache", "kv_lora|kv_latent|latent_kv|kv_rank", "latent|_mla_|low_rank|_rank_",
@@ -37,18 +38,19 @@ constexpr auto signs = std::to_array<Sign>({
      keeps<Indexer>},
     {"a window", "", "window|sliding|_swa_|chunk|_local_|_global_|_span_|sink_tok"},
     {"a shared cache", "kv_shar|share_kv|shared_kv|kv_reuse|reuse_kv|cross_layer|yoco",
-     "_shar|reuse|_cla_"},
+     "_share|_sharing_|reuse|_cla_"},
     {"another kind of layer", "_attn_layer_idx_",
      "_kv_|cache|layer_type|block_type|mixer|_pattern_|attn_type|attention_type|attn_layer|"
      "attention_layer|_cross_|_loop|_ut_steps|_cycles_|_memory_|_mem_|_key_|_value_|head_dim|"
-     "head_size"},
+     "head_size|_interval_|_period_|_every_|layer_group|_layer_id|_layer_indices"},
 });
 
 /// Keys that contain such words but say nothing of the decoder's cache.
 constexpr std::string_view harmless =
     "_use_cache_|_cache_implementation_|_max_window_layers_|token_index|ignore_index|_moe_|expert|"
     "_mlp_|_ffn_|feed_forward|embed|_bias_|_q_lora_|quant|compression_config|vision|"
-    "visual|_vit_|image|_img_|video|audio|_mm_|dropout|_rope_theta_|_base_freq_|scal|norm_|llm_"
+    "visual|_vit_|image|_img_|video|audio|_mm_|dropout|_rope_theta_|rope_layer|_base_freq_|scal|"
+    "norm_|llm_"
     "compressor|"
     "_hidden_states_|shared_intermediate|_index_n_heads_|_index_topk_";
 
