@@ -28,11 +28,15 @@ LayoutSearch::LayoutSearch(const Model& model, const Deployment& deployment, con
       terms_(terms),
       ladder_(ladder),
       allocations_kept_(allocations_kept) {
+  const auto* minimum = std::get_if<Minimum>(&deployment.engine);
   for (const TensorGroup& tensor : model.weights->tensors) {
+    if (minimum == nullptr && (tensor.role == Role::embedding || tensor.role == Role::tower)) {
+      continue;  // An engine may keep these off the GPU.
+    }
     const Bytes bytes = tensor.bytes_each(terms.precision.model) * tensor.instances();
     (tensor.role == Role::expert ? expert_bytes_ : other_weight_bytes_) += bytes.count().real();
   }
-  if (const auto* minimum = std::get_if<Minimum>(&deployment.engine)) {
+  if (minimum != nullptr) {
     least_reserve_ = reserve_on(deployment.gpu, {.tp = 2}, *minimum);
   }
 }
