@@ -5,6 +5,7 @@ project(kvsize VERSION 0.1.0 LANGUAGES CXX
 option(KVSIZE_BUILD_CLI "Build the kvsize command" ${PROJECT_IS_TOP_LEVEL})
 option(KVSIZE_BUILD_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
 option(KVSIZE_WERROR "Treat compiler warnings as errors" OFF)
+option(KVSIZE_SANITIZE "Build with AddressSanitizer and UBSan, and with Clang the fuzzers" OFF)
 
 if(PROJECT_IS_TOP_LEVEL)
   set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
@@ -27,6 +28,12 @@ else()
                          -Wno-missing-field-initializers $<$<BOOL:${KVSIZE_WERROR}>:-Werror>)
 endif()
 
+if(KVSIZE_SANITIZE)
+  target_compile_options(kvsize_internal INTERFACE -fsanitize=address,undefined
+                         -fno-sanitize-recover=all -D_GLIBCXX_ASSERTIONS)
+  target_link_options(kvsize_internal INTERFACE -fsanitize=address,undefined)
+endif()
+
 kvsize_embed_configs("${PROJECT_BINARY_DIR}/embedded.cpp")
 file(GLOB_RECURSE library_sources CONFIGURE_DEPENDS src/*.cpp)
 list(FILTER library_sources EXCLUDE REGEX "/src/cli/[^/]*$")
@@ -37,15 +44,26 @@ target_include_directories(kvsize PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}
 target_link_libraries(kvsize PRIVATE $<BUILD_INTERFACE:kvsize_internal> Threads::Threads
                       ${CMAKE_DL_LIBS})
 
-file(GLOB cli_sources CONFIGURE_DEPENDS src/cli/*.cpp)
-if(KVSIZE_BUILD_CLI AND cli_sources)
+if(KVSIZE_BUILD_CLI)
+  file(GLOB cli_sources CONFIGURE_DEPENDS src/cli/*.cpp)
   add_executable(kvsize_cli ${cli_sources})
   set_target_properties(kvsize_cli PROPERTIES OUTPUT_NAME kvsize)
   target_compile_definitions(kvsize_cli PRIVATE KVSIZE_VERSION="${PROJECT_VERSION}")
   target_link_libraries(kvsize_cli PRIVATE kvsize kvsize_internal CLI11::CLI11)
+
+  # Loading the shared C++ runtime takes longer than an answer does.
+  include(CheckLinkerFlag)
+  check_linker_flag(CXX "-static-libstdc++;-static-libgcc" KVSIZE_STATIC_RUNTIME)
+  if(KVSIZE_STATIC_RUNTIME AND LINUX AND NOT KVSIZE_SANITIZE)
+    target_link_options(kvsize_cli PRIVATE -static-libstdc++ -static-libgcc)
+  endif()
 endif()
 
 if(KVSIZE_BUILD_TESTS)
   enable_testing()
   add_subdirectory(tests)
+endif()
+
+if(PROJECT_IS_TOP_LEVEL)
+  include(scripts/cmake/install.cmake)
 endif()
