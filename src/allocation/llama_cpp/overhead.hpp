@@ -22,10 +22,13 @@ class Overhead {
   struct Step {
     Bytes fixed;
     Bytes per_cell;
+
+    [[nodiscard]] Bytes over(Count cells) const { return fixed + per_cell * cells; }
   };
 
   Bytes logits_;
   Step attention_;
+  Step sliding_attention_;
   Step feed_forward_;
   Bytes unpacked_cell_;
 };

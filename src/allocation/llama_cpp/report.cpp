@@ -107,6 +107,7 @@ Words launch(const Model& model, const Server& server, const LlamaCppOptions& op
   const std::string ubatch = fmt::to_string(settings.ubatch);
   add(true,
       {"-c", fmt::to_string(context.asked), "-np", fmt::to_string(context.slots), "-ngl", "all"});
+  add(server.buffers.size(context).sum() == Bytes(), {"--embeddings"});
   add(settings.kv_unified, {"--kv-unified"});
   add(settings.swa_full, {"--swa-full"});
   add(settings.key != fp16, {"-ctk", std::string(cache_type_name(settings.key))});

@@ -220,7 +220,8 @@ void read_tensors(const Metadata& metadata, const std::vector<TensorInfo>& tenso
     }
   }
   Weights& weights = model.weights.emplace(std::move(grouper).finish());
-  weights.tied_head = !has_head;
+  weights.tied_head =
+      !has_head && model.cache.front().store != Store(NoCache{NoCache::Reason::encoder});
   weights.checkpoint_bytes = stored;
   const std::string_view commonest = commonest_type(tensors);
   if (commonest == "F16" || commonest == "BF16") {

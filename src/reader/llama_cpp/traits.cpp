@@ -10,6 +10,9 @@ namespace {
 
 using When = WindowRule::When;
 
+/// Kimi K3 has the model_type of Kimi Linear, but this makes it a later architecture.
+constexpr Keys attention_residuals = "attn_res_block_size";
+
 bool slides(const WindowRule& rule, const Declared& declared) {
   switch (rule.when) {
     case When::always:
@@ -118,13 +121,19 @@ LlamaCppTraits unknown_traits(std::string_view key, std::string_view value) {
   return {.unsupported = fmt::format("no rules are known for {} '{}'", key, value)};
 }
 
-LlamaCppTraits converted_traits(const Config& text, const Model& model) {
-  // Mistral's params.json has no model_type, and converts to llama or, with a latent, deepseek2.
-  const std::string_view unnamed = text.has("kv_lora_rank") ? "deepseek_v3" : "mistral";
-  const std::string_view model_type = text.text("model_type", text.has("dim") ? unnamed : "");
-  const Architecture* architecture = architecture_of_model_type(model_type);
+LlamaCppTraits converted_traits(const Config& text, const Model& model,
+                                std::string_view model_type) {
+  model_type = model_type.empty() ? text.text("model_type") : model_type;
+  // Mistral's params.json converts to llama or, with a latent, to deepseek2.
+  const Architecture* architecture = model_type == "params.json" && text.has("kv_lora_rank")
+                                         ? find_architecture("deepseek2")
+                                         : architecture_of_model_type(model_type);
   if (architecture == nullptr) {
     return unknown_traits("model_type", model_type);
+  }
+  if (text.is_truthy(attention_residuals)) {
+    return {.unsupported =
+                fmt::format("no rules are known for a model with {}", attention_residuals)};
   }
   const bool keeps_draft = architecture->draft != Draft::unrecognized;
   Declared declared{.blocks = model.layers, .feed_forward = feed_forward_of(text)};
