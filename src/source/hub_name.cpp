@@ -148,11 +148,12 @@ bool names_hub_model(std::string_view text) {
 }
 
 HubName parse_hub_name(std::string_view text, std::string_view endpoint) {
-  // A query may hold a signature or a token, which no message should repeat.
-  const std::string_view shown = text.substr(0, text.find('?'));
-  std::string_view path = text;
+  const std::string harmless = without_password(text);
+  std::string_view path = harmless;
+  // A query may hold a signature, which no message should repeat.
+  const std::string_view shown = path.substr(0, path.find('?'));
   const bool is_id = consume(path, "hf://") || consume(path, "hf:");
-  const bool is_at_endpoint = consume(path, fmt::format("{}/", endpoint));
+  const bool is_at_endpoint = consume(path, without_password(endpoint) + '/');
   const bool has_scheme = consume_scheme(path);
   const bool is_url = is_at_endpoint || consume_hub_host(path);
   if (has_scheme && !is_url) {
@@ -166,7 +167,8 @@ HubName parse_hub_name(std::string_view text, std::string_view endpoint) {
   if (!is_repository(name.repository)) {
     fail("{}: is not the name of a repository; write org/name or org/name@revision", shown);
   }
-  for (const std::string& part : {name.revision_or_main(), name.subfolder + "config.json"}) {
+  const std::string file = name.gguf.empty() ? name.subfolder + "config.json" : name.gguf;
+  for (const std::string& part : {name.revision_or_main(), file}) {
     if (!stays_inside(part)) {
       fail("{}: \"{}\" leaves the repository; name a branch, a tag or a commit, and a file in it",
            shown, part);
@@ -176,6 +178,15 @@ HubName parse_hub_name(std::string_view text, std::string_view endpoint) {
 }
 
 bool is_commit(std::string_view revision) { return is_hex(revision, 40); }
+
+std::string without_password(std::string_view url) {
+  std::string_view rest = url;
+  if (!consume_scheme(rest)) {
+    return std::string(url);
+  }
+  const std::size_t host = rest.substr(0, rest.find('/')).rfind('@') + 1;
+  return fmt::format("{}{}", url.substr(0, url.size() - rest.size()), rest.substr(host));
+}
 
 std::string url_encode(std::string_view text, std::string_view keep) {
   std::string encoded;

@@ -28,6 +28,9 @@ HubName parse_hub_name(std::string_view text, std::string_view endpoint);
 
 bool is_commit(std::string_view revision);
 
+/// A URL without its `user:password@`, where git users put their token.
+std::string without_password(std::string_view url);
+
 /// Percent-encodes all but the letters that are safe in a URL and those in `keep`.
 std::string url_encode(std::string_view text, std::string_view keep = {});
 

@@ -43,14 +43,11 @@ HubSettings HubSettings::from_environment() {
           .timeout = timeout_variable()};
 }
 
-std::string HubSettings::public_endpoint() const {
-  const std::size_t at = endpoint.rfind('@');
-  if (at == std::string::npos) {
-    return endpoint;
-  }
-  const std::size_t scheme = endpoint.find("://");
-  return endpoint.substr(0, scheme < at ? scheme + 3 : 0) + endpoint.substr(at + 1);
+fs::path HubSettings::cache_of(std::string_view repository) const {
+  return cache / fmt::format("models--{}", fmt::join(split(repository, '/'), "--"));
 }
+
+std::string HubSettings::public_endpoint() const { return without_password(endpoint); }
 
 std::string HubSettings::read_token() const {
   if (flag_variable({"HF_HUB_DISABLE_IMPLICIT_TOKEN"})) {
@@ -64,10 +61,7 @@ std::string HubSettings::read_token() const {
   return token;
 }
 
-std::optional<Snapshot> find_snapshot(const fs::path& cache, const HubName& name) {
-  const fs::path root =
-      cache / fmt::format("models--{}", fmt::join(split(name.repository, '/'), "--"));
-  const std::string revision = name.revision_or_main();
+std::optional<Snapshot> find_snapshot(const fs::path& root, const std::string& revision) {
   const std::string commit = is_commit(revision) ? revision : read_word(root / "refs" / revision);
   const fs::path files = root / "snapshots" / commit;
   if (!is_commit(commit) || type_of(files) != fs::file_type::directory) {

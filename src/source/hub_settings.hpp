@@ -19,6 +19,7 @@ struct HubSettings {
 
   static HubSettings from_environment();
 
+  [[nodiscard]] std::filesystem::path cache_of(std::string_view repository) const;
   /// The endpoint as messages show it.
   [[nodiscard]] std::string public_endpoint() const;
   /// Empty for none. It is read only when a request is about to be sent.
@@ -32,6 +33,8 @@ struct Snapshot {
   std::filesystem::path absences;  ///< Has an empty file for each that the Hub is known to lack.
 };
 
-std::optional<Snapshot> find_snapshot(const std::filesystem::path& cache, const HubName& name);
+/// `root` is the repository's folder in the cache.
+std::optional<Snapshot> find_snapshot(const std::filesystem::path& root,
+                                      const std::string& revision);
 
 }  // namespace kvsize

@@ -18,8 +18,11 @@ inline constexpr std::array<std::string_view, 2> config_names{"config.json", "pa
 Model load_checkpoint(Folder& folder, const std::string& prefix, ByteSource& config,
                       const LoadOptions& options);
 
-/// The same, for the folder's own config if it has one.
+/// The same, for the folder's own config. Nothing where it has none, or where its weights are GGUF
+/// files, which are often published with the original model's config or a stub of it.
 std::optional<Model> find_checkpoint(Folder& folder, const std::string& prefix,
                                      const LoadOptions& options);
+
+bool has_read_weights(const Model& model);
 
 }  // namespace kvsize

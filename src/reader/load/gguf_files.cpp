@@ -86,6 +86,24 @@ Model load_gguf(Folder& folder, const std::string& path, ByteSource& file,
   return model;
 }
 
+bool holds_only_gguf(Folder& folder, std::string_view prefix) {
+  bool found = false;
+  for (const std::string& path : folder.list()) {
+    if (!path.starts_with(prefix)) {
+      continue;
+    }
+    for (const char* other : {".safetensors", ".index.json", ".bin", ".pth", ".pt"}) {
+      if (has_extension(path, other)) {
+        return false;
+      }
+    }
+    // A local folder's subfolders need have nothing to do with it.
+    const bool is_own = folder.is_remote() || path.find('/', prefix.size()) == std::string::npos;
+    found = found || (is_own && is_model(path));
+  }
+  return found;
+}
+
 std::optional<std::string> choose_gguf(Folder& folder, std::string_view prefix,
                                        std::string_view quantization, std::string_view remedy) {
   const std::vector<std::string> models = gguf_models(folder, prefix);

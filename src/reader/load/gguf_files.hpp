@@ -16,6 +16,9 @@ bool has_gguf_magic(ByteSource& file);
 Model load_gguf(Folder& folder, const std::string& path, ByteSource& file,
                 const Dimensions& overrides);
 
+/// True where the only weights whose paths begin with `prefix` are GGUF models.
+bool holds_only_gguf(Folder& folder, std::string_view prefix);
+
 /// The one GGUF model in `folder` whose path begins with `prefix` and names `quantization`; either
 /// may be empty. Several are an Error that lists them and ends with `remedy`.
 std::optional<std::string> choose_gguf(Folder& folder, std::string_view prefix,

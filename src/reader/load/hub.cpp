@@ -81,10 +81,6 @@ Model load_remote(HubClient& client, const std::optional<Snapshot>& snapshot, co
   return std::move(*model);
 }
 
-bool has_read_weights(const Model& model) {
-  return model.weights && model.weights->source == WeightSource::read;
-}
-
 Model with_note(Model model, std::string_view reason) {
   model.notes.push_back(fmt::format("only the files in the cache were read ({})", reason));
   return model;
@@ -94,8 +90,8 @@ Model with_note(Model model, std::string_view reason) {
 
 Model load_hub_model(std::string_view text, const LoadOptions& options) {
   const HubSettings settings = HubSettings::from_environment();
-  const HubName name = parse_hub_name(text, settings.public_endpoint());
-  const auto snapshot = find_snapshot(settings.cache, name);
+  const HubName name = parse_hub_name(text, settings.endpoint);
+  const auto snapshot = find_snapshot(settings.cache_of(name.repository), name.revision_or_main());
 
   std::optional<Model> cached;
   std::string cache_problem;
@@ -116,9 +112,9 @@ Model load_hub_model(std::string_view text, const LoadOptions& options) {
   }
   if (settings.offline) {
     fail(
-        "{}: is not in the Hugging Face cache at {}, and HF_HUB_OFFLINE is set; unset it, or "
-        "download the model",
-        text.substr(0, text.find('?')), settings.cache.string());
+        "{}: the Hugging Face cache at {} has no such model at {}, and HF_HUB_OFFLINE is set; "
+        "unset it, or download the model",
+        name.repository, settings.cache.string(), name.revision_or_main());
   }
 
   // With an answer in hand, a Hub that is down is not worth waiting for.

@@ -6,6 +6,7 @@
 #include "reader/load/checkpoint.hpp"
 #include "reader/load/gguf_files.hpp"
 #include "source/file.hpp"
+#include "source/hub_settings.hpp"
 
 namespace kvsize {
 namespace {
@@ -72,6 +73,9 @@ Model load_folder(const fs::path& path, const LoadOptions& options) {
     model->name = folder_title(path);
     model->provenance = {.kind = Kind::folder, .location = folder.name(), .target = folder.name()};
     return std::move(*model);
+  }
+  if (const auto snapshot = find_snapshot(path, "main")) {
+    return load_folder(snapshot->files, options);
   }
   if (const auto gguf = choose_gguf(folder, "", "", "name one of those files")) {
     return load_file(path / *gguf, options);

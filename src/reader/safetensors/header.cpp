@@ -47,18 +47,11 @@ std::optional<Count> bits_of(std::string_view dtype) {
 }
 
 Bytes header_length(ByteSource& file) {
-  constexpr std::string_view lfs_pointer = "version https://git-lfs";
-  const std::string start = file.read(Bytes(), Bytes(std::ssize(lfs_pointer)));
-  if (start == lfs_pointer) {
-    throw Incomplete(fmt::format("{} is a Git LFS pointer", file.name()));
-  }
+  require_download(file);
+  const std::string start = file.read(Bytes(), length_field);
   std::uint64_t length = 0;
-  for (std::size_t at = std::min<std::size_t>(start.size(), 8); at-- > 0;) {
+  for (std::size_t at = start.size(); at-- > 0;) {
     length = length << 8 | static_cast<unsigned char>(start[at]);
-  }
-  // Some downloaders fill a file with zeros first.
-  if (file.size() < length_field || length == 0) {
-    fail_as_cut_short(file);
   }
   if (length > static_cast<std::uint64_t>(max_header_size.value())) {
     fail("{}: is not a safetensors file, or its header is past the limit of {}; download it again",
@@ -125,6 +118,18 @@ Count StoredTensor::elements() const {
 
 bool StoredTensor::is_float() const {
   return dtype == "BF16" || dtype == "F16" || dtype == "F32" || dtype == "F64";
+}
+
+void require_download(ByteSource& file) {
+  constexpr std::string_view lfs_pointer = "version https://git-lfs";
+  const std::string start = file.read(Bytes(), Bytes(std::ssize(lfs_pointer)));
+  if (start == lfs_pointer) {
+    throw Incomplete(fmt::format("{} is a Git LFS pointer", file.name()));
+  }
+  // Some downloaders fill a file with zeros first.
+  if (file.size() < length_field || start.find_first_not_of('\0') == std::string::npos) {
+    fail_as_cut_short(file);
+  }
 }
 
 std::vector<StoredTensor> read_header(ByteSource& file) {

@@ -27,6 +27,9 @@ class Incomplete : public Error {
   using Error::Error;
 };
 
+/// Throws Incomplete for a file that only holds the place of a download.
+void require_download(ByteSource& file);
+
 /// Reads the header and none of the data. A download that is cut short or has not begun is
 /// Incomplete, and any other fault an Error.
 std::vector<StoredTensor> read_header(ByteSource& file);

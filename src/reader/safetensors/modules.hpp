@@ -22,6 +22,7 @@ struct Module {
 
 struct Modules {
   std::vector<Module> all;
+  bool any_packed = false;
   /// True where the header does not show how many parameters some packed tensor holds.
   bool assumed_packing = false;
 };

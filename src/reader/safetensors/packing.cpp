@@ -142,6 +142,7 @@ std::optional<Module> unpack(const Packed& packed, const WordPacking& words) {
 
 void add_packed(Modules& modules, const std::vector<const Packed*>& matrices,
                 std::optional<Count> hidden_size) {
+  modules.any_packed = !matrices.empty();
   const WordPacking words(matrices, hidden_size);
   for (const Packed* packed : matrices) {
     Bytes bytes = packed->matrix->bytes;

@@ -15,7 +15,9 @@ constexpr auto matrix_roles = std::to_array<std::pair<std::string_view, Role>>({
     {"k_proj|v_proj|kv_proj|wk|wv|k|v|key|value|key_value|kv_attn", Role::kv_projection},
     {"kv_a_proj_with_mqa|kv_a_proj|wkv_a|wkv_a_with_mqa|wkv", Role::latent_down},
     {"kv_b_proj|wkv_b", Role::latent_up},
-    {"q_a_proj|wq_a|gate|router|shared_expert_gate", Role::replicated},
+    {"q_a_proj|wq_a|f_a_proj|g_a_proj|index_q_proj|index_k_proj|gate|router|shared_expert_gate|"
+     "fc1_latent_proj|fc2_latent_proj|eh_proj",
+     Role::replicated},
 });
 
 constexpr std::string_view heads = "lm_head|head|output|output_layer|embed_out|proj_out|unembed";
@@ -70,6 +72,9 @@ Role role_in_layer(std::string_view pattern, std::size_t rank) {
   if (contains_any(pattern, ".experts.|.switch_mlp.|moe.input_linear|moe.output_linear") ||
       (rank == 3 && contains_any(pattern, ".moe.|.mlp.|.ffn.") && !contains_any(pattern, "conv"))) {
     return Role::expert;
+  }
+  if (is_any(module_name(pattern), "kv_a_layernorm|kv_a_norm")) {
+    return Role::latent_down;
   }
   const bool is_bias = pattern.ends_with(".bias");
   if ((rank < 2 && !is_bias) || contains_any(pattern, "norm|.ln|indexer|compressor|router.|hc_")) {

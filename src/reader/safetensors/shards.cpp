@@ -15,6 +15,7 @@ namespace {
 constexpr std::size_t concurrent_requests = 8;
 
 std::vector<std::string> shards_named_by(ByteSource& index, const std::string& prefix) {
+  require_download(index);
   const Config config({index.name(), read_text(index)});
   const Value map = config.require("weight_map");
   std::set<std::string_view> names;
@@ -69,6 +70,7 @@ class ShardQueue {
     } catch (...) {
       const std::lock_guard lock(mutex_);
       next_ = paths_.size();
+      advance(next_);
       throw;
     }
   }
@@ -85,8 +87,14 @@ class ShardQueue {
            folder_.name(), max_tensors);
     }
     std::move(tensors.begin(), tensors.end(), std::back_inserter(tensors_));
+    advance(1);
+  }
+
+  /// Progress ends at the total also after a failure, so that a display of it can be cleared.
+  void advance(std::size_t shards) {
+    done_ = std::min(done_ + shards, paths_.size());
     if (on_progress_ && folder_.is_remote()) {
-      on_progress_(++done_, static_cast<int>(paths_.size()));
+      on_progress_(static_cast<int>(done_), static_cast<int>(paths_.size()));
     }
   }
 
@@ -96,7 +104,7 @@ class ShardQueue {
 
   std::mutex mutex_;
   std::size_t next_ = 0;
-  int done_ = 0;
+  std::size_t done_ = 0;
   std::vector<StoredTensor> tensors_;
 };
 

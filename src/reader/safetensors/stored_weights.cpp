@@ -72,7 +72,9 @@ void require_all_layers(const Weights& stored, const Weights& computed, int laye
 /// Replaces the notes on how the weights were computed with those on how they were read.
 void revise_notes(Model& model, const Weights& stored, bool assumed_packing, bool has_talker) {
   std::vector<std::string>& notes = model.notes;
-  std::erase_if(notes, [](const std::string& note) { return contains_any(note, "weights|tower"); });
+  std::erase_if(notes, [](const std::string& note) {
+    return contains_any(note, "weights|tower|head was counted");
+  });
   if (model.weights && model.weights->source == WeightSource::computed) {
     const Count found = parameter_count(stored.tensors);
     if (const Count implied = parameter_count(model.weights->tensors); !is_near(found, implied)) {
@@ -123,7 +125,9 @@ void use_stored_weights(Model& model, const std::vector<StoredTensor>& tensors, 
   }
 
   weights.source = WeightSource::read;
-  weights.format = model.weights ? model.weights->format : "";
+  if (modules.any_packed) {
+    weights.format = model.weight_format.empty() ? "packed" : model.weight_format;
+  }
   weights.checkpoint_bytes = Bytes();
   for (const StoredTensor& tensor : tensors) {
     *weights.checkpoint_bytes += tensor.bytes;
