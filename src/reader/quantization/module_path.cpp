@@ -45,6 +45,7 @@ constexpr auto synonyms = std::to_array<Meaning>({
     {"wk", "k_proj"},
     {"wv", "v_proj"},
     {"wo", "o_proj"},
+    {"indexers_proj", "indexer.weights_proj"},
     {"wq_a", "q_a_proj"},
     {"wq_b", "q_b_proj"},
     {"wkv_b", "kv_b_proj"},
@@ -110,7 +111,11 @@ std::vector<std::string> usual_words(std::string_view path) {
     if (follows_experts && *word != "#" && !word->starts_with('*')) {
       usual.emplace_back("#");  // Some checkpoints stack the experts in one tensor.
     }
-    usual.push_back(usual_word(*word));
+    std::string next = usual_word(*word);
+    if (!usual.empty() && usual.back() == "#" && next.starts_with("shared_experts")) {
+      usual.emplace_back("mlp");  // Some keep the shared expert beside the others' module.
+    }
+    usual.push_back(std::move(next));
   }
   const std::string_view root = usual.empty() ? "" : without_stars(usual.front());
   if (root != "lm_head" && root != "mtp" && (first != words.begin() || root == "layers") &&

@@ -56,10 +56,15 @@ Declaration declare(const Config& outer, std::string source, std::string_view us
 
 std::optional<Declaration> in_config(const Config& root) {
   for (const Keys key : split(declaration_keys, '|')) {
-    if (const auto value = root.find(key); value && value->is_object() && value->is_truthy()) {
-      const bool is_mlx = key == "quantization" && value->object().has("bits");
-      return declare(value->object(), value->name(), is_mlx ? "mlx" : "", root);
+    const auto value = root.find(key);
+    if (!value || !value->is_truthy()) {
+      continue;
     }
+    if (!value->is_object()) {
+      return Declaration{"", value->name(), root, root};
+    }
+    const bool is_mlx = key == "quantization" && value->object().has("bits");
+    return declare(value->object(), value->name(), is_mlx ? "mlx" : "", root);
   }
   if (root.is_truthy("quantization_bit")) {
     return Declaration{"chatglm", "quantization_bit", root, root};
@@ -119,8 +124,8 @@ void size_weights(const Declaration& declaration, Model& model) {
     fail("{} quantizes no module of this model", declaration.source);
   }
   weights.format = model.weight_format = recipe.name();
-  if (const auto target = recipe.missing_target()) {
-    why_estimated = fmt::format("quantizes {:.80}, which matches no module", *target);
+  if (const auto matrix = recipe.unmatched_matrix(model.layers)) {
+    why_estimated = fmt::format("names {:.80}, which matches no known module", *matrix);
   }
   if (!why_estimated.empty()) {
     weights.source = WeightSource::estimated;
@@ -143,7 +148,7 @@ void size_weights_or_explain(const Declaration& declaration, Model& model) {
     }
     model.weights.reset();
     model.notes.push_back(
-        fmt::format("weights are unknown: {}; pass --weights", cause.substr(0, cause.rfind("; "))));
+        fmt::format("weights are unknown, as {}; pass --weights", take_until(cause, ';')));
   }
 }
 

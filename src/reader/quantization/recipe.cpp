@@ -106,13 +106,15 @@ std::string Recipe::name() const {
 
 bool Recipe::was_used() const { return std::find(used_.begin(), used_.end(), true) != used_.end(); }
 
-std::optional<std::string> Recipe::missing_target() const {
+std::optional<std::string> Recipe::unmatched_matrix(int layers) const {
   std::optional<std::string> first;
   for (const auto& [text, outline] : outlines_) {
     const Rule& rule = outline.rules.front();
-    if (!outline.was_matched && rule.scheme >= 0 && !rule.layer.is_all() &&
-        (!first || text < *first)) {
-      first = text.substr(0, text.find_last_not_of('.') + 1);
+    const bool is_matrix = rule.scheme >= 0 || text.ends_with("proj.") || text.ends_with("linear.");
+    if (!outline.was_matched && is_matrix && !rule.layer.is_all() && rule.layer.value < layers &&
+        !outline.globs.empty() && outline.globs.front().starts_with("*.model.")) {
+      const std::string name = text.substr(0, text.size() - 1);
+      first = std::min(first.value_or(name), name);
     }
   }
   return first;
@@ -168,9 +170,9 @@ void Recipe::choose_copies(int scheme, Index copies, Count count, Choice& choice
 void Recipe::choose(const Match& match, const TensorGroup& tensor, std::vector<Choice>& choices) {
   const Rule& rule = *match.rule;
   if (tensor.layers.empty()) {
-    // Its copies are then the layers of an encoder, or experts of a draft layer.
+    // Its copies are then an encoder's layers. A tower is taken as a whole.
     if (reaches(match, match.first_layer + std::max(rule.layer.value, 0))) {
-      const Index copies = tensor.role == Role::expert ? rule.expert : rule.layer;
+      const Index copies = tensor.role == Role::tower ? Index() : rule.layer;
       choose_copies(rule.scheme, copies, tensor.copies, choices.front());
     }
     return;
@@ -216,6 +218,9 @@ std::vector<TensorGroup> Recipe::sized(const std::vector<TensorGroup>& tensors,
   for (const TensorGroup& tensor : tensors) {
     const auto part = part_of(tensor);
     if (!part) {
+      if (std::vector<Match> unused; tensor.linear && !outlines_.empty()) {
+        find_matches(usual_path(tensor.name), 0, unused);  // A rule for a router is no stray one.
+      }
       result.push_back(tensor);
       continue;
     }

@@ -38,8 +38,8 @@ class Recipe {
   void apply(Weights& weights, int layers);
   /// After `apply`: whether any tensor is packed.
   [[nodiscard]] bool was_used() const;
-  /// After `apply`: modules in a layer that a rule packs and that the model does not have.
-  [[nodiscard]] std::optional<std::string> missing_target() const;
+  /// After `apply`: a matrix of the decoder that a rule names outright and no tensor answers to.
+  [[nodiscard]] std::optional<std::string> unmatched_matrix(int layers) const;
 
  private:
   struct Exception {

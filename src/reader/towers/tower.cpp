@@ -22,11 +22,10 @@ void Tower::read_shape(const Shape& usual) {
       "depth|encoder_layers|vt_num_hidden_layers|num_hidden_layers|conf_num_hidden_layers|"
       "num_blocks|num_layers|n_layers|layers",
       usual.layers);
-  const double ratio = own.number("mlp_ratio", usual.inner.real() / usual.width.real());
-  const Count by_ratio = Bytes(shape.width).scaled(std::max(ratio, 0.0)).count();
+  const auto ratio = own.find("mlp_ratio");
   shape.inner =
       own.count("vt_intermediate_size|intermediate_size|encoder_ffn_dim|mlp_dim|hidden_dim",
-                own.has("mlp_ratio") ? by_ratio : usual.inner);
+                ratio ? ratio->times(shape.width) : usual.inner);
   shape.patch = side(own, "patch_size", usual.patch);
   shape.image = side(own, "image_size", usual.image);
 }

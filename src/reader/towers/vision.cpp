@@ -336,6 +336,7 @@ void minimax_m3(Tower& t) {
 }
 
 void step3(Tower& t) {
+  t.own = t.own.with_defaults(R"({"mlp_ratio": 5.833333333333334})", "step3p7 default");
   t.read_shape({1536, 47, 8960, 14, 728});
   t.add_layers({.vectors = 6});
   t.add_patch_embedding(Bias::no);

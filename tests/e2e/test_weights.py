@@ -1,0 +1,46 @@
+"""Quantized checkpoints and --weight-dtype, through the binary."""
+
+import json
+
+from harness import GIB, ROOT, CliTest
+
+LLAMA = json.loads((ROOT / "configs/llama-3.1-8b.json").read_text())
+
+
+class WeightsTest(CliTest):
+    def save(self, name, content):
+        (self.folder / name).write_text(json.dumps(content))
+        return name
+
+    def config(self, **quantization):
+        return self.save("config.json", {**LLAMA, "quantization_config": quantization})
+
+    def test_four_bit_weights_keep_a_16_bit_cache(self):
+        row = self.row("--config", self.config(quant_method="awq", bits=4, group_size=128))
+        self.assertAlmostEqual(row["weight_bytes"] / GIB, 5.38, delta=0.06)
+        self.assertEqual((row["weight_dtype"], row["bytes_per_token"]), ("awq-int4", 131072))
+
+    def test_weight_dtype_agrees_with_the_checkpoint(self):
+        stored = self.row("--config", self.config(quant_method="gptq", bits=4, group_size=128))
+        asked = self.row("llama-3.1-8b", "--weight-dtype", "gptq")
+        self.assertEqual(asked["weight_bytes"], stored["weight_bytes"])
+
+    def test_a_sidecar_declares_the_cache(self):
+        settings = {"quant_algo": "FP8", "kv_cache_quant_algo": "FP8"}
+        self.save("hf_quant_config.json", {"quantization": settings})
+        config = self.save("config.json", LLAMA)
+        row = self.row("--config", config)
+        self.assertEqual((row["kv_dtype"], row["bytes_per_token"]), ("fp8", 65536))
+        self.assertIn("kv_cache_quant_algo", row["notes"])
+        self.assertEqual(self.row("--config", config, "--kv-dtype", "bf16")["kv_dtype"], "bf16")
+
+    def test_an_unknown_method_needs_weights(self):
+        args = ("--config", self.config(quant_method="aqlm"), "--seq", 1024)
+        row = self.row(*args)
+        self.assertEqual((row["weight_bytes"], row["fits"]), (None, None))
+        self.assertEqual(row["cache_bytes"], 131072 * 1024)
+        self.assertIn("--weights", row["notes"])
+        self.assertTrue(self.row(*args, "--weights", "4GiB")["fits"])
+
+    def test_an_unknown_format_is_refused(self):
+        self.assert_refused(["llama-3.1-8b", "--weight-dtype", "q4_km"], "--weight-dtype", "q4_k_m")
