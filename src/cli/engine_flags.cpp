@@ -1,6 +1,7 @@
 #include "cli/engine_flags.hpp"
 
 #include <array>
+#include <cstdlib>
 
 #include "kvsize/parse.hpp"
 
@@ -34,11 +35,24 @@ FlashAttention parse_flash_attention(Text text) {
                          : FlashAttention::automatic;
 }
 
+double parse_ratio(Text text) {
+  const std::string digits(trim(text));
+  char* end = nullptr;
+  const double ratio = std::strtod(digits.c_str(), &end);
+  if (digits.empty() || *end != '\0') {
+    fail("'{}' is not a ratio, such as 0.9 or 2", text);
+  }
+  return ratio;
+}
+
+std::optional<DType> parse_state_dtype(Text text) {
+  return lowercase(text) == "auto" ? std::nullopt : std::optional(parse_dtype(text));
+}
+
 constexpr auto engine_flags = std::to_array<Flag>({
     {"--engine", "ENGINES",
      "Size what an engine allocates: vllm, vllm@VERSION, sglang or llama.cpp. A list sets them "
-     "side "
-     "by side, and may include minimum, which is no engine.",
+     "side by side, and may include minimum, which is no engine.",
      [](Job& job, Text text) {
        job.engines.clear();
        for (const Text name : split(text, ',')) {
@@ -61,6 +75,18 @@ constexpr auto vllm_flags = std::to_array<Flag>({
      [](Job& job, Text text) { job.vllm.block_size = parse_count(text); }},
     {"--no-prefix-caching,--no-enable-prefix-caching", "", "Switch prefix caching off.",
      [](Job& job, Text) { job.vllm.no_prefix_caching = true; }},
+    {"--enable-prefix-caching", "", "Switch it on for a hybrid, before that was the default.",
+     [](Job& job, Text) { job.vllm.enable_prefix_caching = true; }},
+    {"--mamba-ssm-cache-dtype", "DTYPE", "The dtype of recurrent state.",
+     [](Job& job, Text text) { job.vllm.state_dtype = parse_state_dtype(text); }},
+    {"--decode-context-parallel-size,--dcp", "N", "Spread tokens over this many of the --tp ranks.",
+     [](Job& job, Text text) { job.vllm.decode_context_parallel = parse_count(text); }},
+    {"--enforce-eager", "", "Capture no CUDA graphs.",
+     [](Job& job, Text) { job.vllm.enforce_eager = true; }},
+    {"--no-async-scheduling", "", "Keep one batch in flight, so that windows reserve less.",
+     [](Job& job, Text) { job.vllm.no_async_scheduling = true; }},
+    {"--disable-hybrid-kv-cache-manager", "", "Keep every token in window layers too.",
+     [](Job& job, Text) { job.vllm.no_hybrid_manager = true; }},
     {"--speculative-tokens", "N", "Speculate with the model's own draft (MTP) layers.",
      [](Job& job, Text text) { job.vllm.speculative_tokens = parse_count(text, 0); }},
 });
@@ -68,6 +94,18 @@ constexpr auto vllm_flags = std::to_array<Flag>({
 constexpr auto sglang_flags = std::to_array<Flag>({
     {"--mem-fraction-static", "FRACTION", "The share of the card for weights and cache.",
      [](Job& job, Text text) { job.sglang.mem_fraction_static = parse_fraction(text); }},
+    {"--page-size", "N", "Tokens in a page of the cache.",
+     [](Job& job, Text text) { job.sglang.page_size = parse_count(text); }},
+    {"--swa-full-tokens-ratio", "FRACTION", "Window-pool tokens for each full token. Default: 0.8.",
+     [](Job& job, Text text) { job.sglang.swa_full_tokens_ratio = parse_fraction(text); }},
+    {"--mamba-full-memory-ratio", "RATIO", "Memory for state over memory for tokens. Default: 0.9.",
+     [](Job& job, Text text) { job.sglang.mamba_full_memory_ratio = parse_ratio(text); }},
+    {"--max-mamba-cache-size", "N", "Slots of recurrent state, in place of that ratio.",
+     [](Job& job, Text text) { job.sglang.max_mamba_cache_size = parse_count(text); }},
+    {"--mamba-ssm-dtype", "DTYPE", "The dtype of recurrent state.",
+     [](Job& job, Text text) { job.sglang.state_dtype = parse_state_dtype(text); }},
+    {"--disable-radix-cache", "", "Switch prefix caching off, so that a request takes one slot.",
+     [](Job& job, Text) { job.sglang.disable_radix_cache = true; }},
 });
 
 constexpr auto llama_cpp_flags = std::to_array<Flag>({

@@ -32,6 +32,17 @@ TEST_CASE("SGLang's log of Laguna-S-2.1, with a window pool") {
              mentions("max_total_num_tokens: 185,897") && mentions("Window pool: 148,717 tokens"));
 }
 
+TEST_CASE("SGLang's log of Qwen3.8-27B, with 360 state slots") {
+  // The log has 0.99 + 50.77 GiB of state, 228,520 tokens in 2 × 3.49 GiB, and 72 running requests.
+  const auto capacity = [](double gib) {
+    const SglangOptions options{.max_mamba_cache_size = 360};
+    return with_budget(load_model("qwen3.5-27b"), options, gibibytes(gib), fp8).capacity(1024);
+  };
+  CHECK(capacity(58.72).tokens < Count(228520));
+  CHECK(capacity(58.76).tokens > Count(228520));
+  CHECK(capacity(58.74).concurrency == 72.0);
+}
+
 TEST_CASE("SGLang counts DeepSeek-V3.2's indexer") {
   const auto per_token = [](const char* gpu, std::optional<DType> cache) {
     return Served("deepseek-v3.2", on(gpu, SglangOptions{}, cache)).terms().formula.per_token();
@@ -83,7 +94,8 @@ TEST_CASE("SGLang's default fraction follows the card and the model") {
   };
   // 1 - (512 + 1.5 × 8192 + 128 + 2 × 256 + 8 × 58) MiB ÷ 79.10 GiB
   CHECK(launch("llama-3.1-8b", "h100") ==
-        "python3 -m sglang.launch_server --model-path MODEL --context-length 4096 "
+        "python3 -m sglang.launch_server --model-path meta-llama/Llama-3.1-8B-Instruct "
+        "--context-length 4096 "
         "--mem-fraction-static 0.828");
   // 1 - (512 + 1.5 × 2048 + 128 + 2 × 24 + 8 × 42) MiB ÷ 23.52 GiB
   CHECK_THAT(launch("llama-3.1-8b", "rtx-4090"), mentions("static 0.83"));
