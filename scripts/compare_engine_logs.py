@@ -74,7 +74,12 @@ FLAGS = {
 
 # For logs that give a date and no release.
 RELEASES = {"July 2025|August 2025": "0.10.1", "(September|October) 2025": "0.11.0"}
-RELEASES |= {"November 2025": "0.11.1", "January 2026": "0.14", "2026-04": "0.19", "May 2026": "0.21"}
+RELEASES |= {
+    "November 2025": "0.11.1",
+    "January 2026": "0.14",
+    "2026-04": "0.19",
+    "May 2026": "0.21",
+}
 
 GPUS = {"H100": "h100", "A100$": "a100-80gb", "3090": "rtx-3090", "4090": "rtx-4090"}
 GPUS |= {"5090": "rtx-5090", "PRO 6000": "rtx-pro-6000", "GB10": "dgx-spark", "H200": "h200"}

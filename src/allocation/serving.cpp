@@ -81,6 +81,9 @@ bool is_linked(const Deployment& deployment) {
 
 Bytes context_bytes(const Deployment& deployment) {
   // The least that any log shows, so that a setting known to start is never turned down.
+  if (deployment.gpu.capability == gb10) {
+    return gibibytes(4.3);  // It shares its memory with the host.
+  }
   return gibibytes(is_linked(deployment) ? 1.4 : 0.39);
 }
 
@@ -94,6 +97,34 @@ Bytes rotary_table_bytes(const Model& model, const DType& dtype) {
     }
   }
   return dtype.row(model.max_seq.value_or(0), width);
+}
+
+Bytes expert_padding_bytes(const Model& model, const Deployment& deployment) {
+  if (!model.weights || model.weights->format != "mxfp4" || !model.hidden_size ||
+      model.weights->source == WeightSource::given) {
+    return {};
+  }
+  const Count hidden = *model.hidden_size;
+  Bytes experts;
+  Count inner;
+  for (const TensorGroup& tensor : model.weights->tensors) {
+    if (tensor.role == Role::expert && tensor.linear) {
+      experts += tensor.bytes_each(bf16) * tensor.instances();
+      inner = tensor.rows == hidden ? tensor.columns : inner;
+    }
+  }
+  if (inner == 0) {
+    return {};
+  }
+  const Layout& layout = deployment.layout;
+  const auto growth = [](Count width, Count tile) {
+    return round_up(width, tile).real() / width.real();
+  };
+  // Data parallelism spreads whole experts, and tensor parallelism cuts each one.
+  const Count inner_per_gpu = layout.dp > 1 ? inner : ceil_div(inner, layout.tp);
+  const Count inner_tile = generation_of(deployment.gpu) == Generation::blackwell ? 256 : 128;
+  return (experts / layout.gpus())
+      .scaled(growth(hidden, 256) * growth(inner_per_gpu, inner_tile) - 1);
 }
 
 LayerCost Storage::cost(const Store& store, Count tp) const {
@@ -141,7 +172,7 @@ std::vector<std::size_t> stage_of_each_layer(const std::vector<Stage>& stages) {
 std::string gib(Bytes bytes) { return fmt::format("{:.2f} GiB", bytes.gib()); }
 
 std::string estimated(Bytes per_gpu, Bytes error) {
-  return fmt::format("{} per GPU (estimate, ±{:g} GiB)", gib(per_gpu), error.gib());
+  return fmt::format("{} per GPU (estimate, ±{:.1f} GiB)", gib(per_gpu), error.gib());
 }
 
 Fact concurrency_fact(double concurrency, Count seq) {

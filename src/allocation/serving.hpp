@@ -47,6 +47,10 @@ Terms engine_terms(const Model& model, const Deployment& deployment, std::string
 /// The GPU generations whose attention kernels lay the cache out differently.
 enum class Generation { before_hopper, hopper, blackwell, blackwell_desktop };
 
+/// Compute capabilities that engines treat apart from their generation.
+inline constexpr int a100 = 80;
+inline constexpr int gb10 = 121;
+
 /// A bare size counts as Hopper.
 Generation generation_of(const Gpu& gpu);
 
@@ -58,6 +62,9 @@ Bytes context_bytes(const Deployment& deployment);
 
 /// The table of rotary angles, which engines build for every position and count as weights.
 Bytes rotary_table_bytes(const Model& model, const DType& dtype);
+
+/// What MXFP4 kernels add on each GPU by padding the experts to whole tiles.
+Bytes expert_padding_bytes(const Model& model, const Deployment& deployment);
 
 /// How an engine stores each kind of layer.
 struct Storage {

@@ -32,6 +32,17 @@ TEST_CASE("SGLang's log of Laguna-S-2.1, with a window pool") {
              mentions("max_total_num_tokens: 185,897") && mentions("Window pool: 148,717 tokens"));
 }
 
+TEST_CASE("SGLang's memory for the pools is estimated within its stated error") {
+  const auto error = [](double weights_gib, const char* gpu, double fraction, Layout layout,
+                        double logged_gib) {
+    const Served served(weighing(stacked({{1, heads(4, 128)}}), gibibytes(weights_gib)),
+                        on(gpu, SglangOptions{.mem_fraction_static = fraction}, {}, layout));
+    return std::abs(served.capacity(1).budget.value_or(Bytes()).gib() - logged_gib);
+  };
+  CHECK(error(55.12, "h100", 0.93, {.tp = 4}, 16.46) < 1);
+  CHECK(error(67.56 + 1.58, "dgx-spark", 0.85, {}, 28.92) < 1);
+}
+
 TEST_CASE("SGLang's log of Qwen3.8-27B, with 360 state slots") {
   // The log has 0.99 + 50.77 GiB of state, 228,520 tokens in 2 × 3.49 GiB, and 72 running requests.
   const auto capacity = [](double gib) {

@@ -146,5 +146,17 @@ TEST_CASE("vLLM's memory for the cache is estimated within its stated error") {
   check("qwen3-30b-a3b", "h100", {.version = "0.10.2"}, 0.9, {}, 8.68);
 }
 
+TEST_CASE("gpt-oss-120b does not start on one H100, because its experts are padded") {
+  const Served usual("gpt-oss-120b", on("h100", VllmOptions{.version = "0.10.1"}));
+  CHECK_THAT(usual.report(131072), mentions("no memory is left for the cache"));
+  // These logs have -2.14 GiB and 1.71 GiB.
+  CHECK(std::abs((usual.headroom(16) + usual.usage(16).cache).gib() + 2.14) < 1);
+  const Served tuned("gpt-oss-120b", on("h100", VllmOptions{.version = "0.11",
+                                                            .gpu_memory_utilization = 0.95,
+                                                            .max_num_batched_tokens = 1024}));
+  CHECK(std::abs(tuned.capacity(16).budget.value_or(Bytes()).gib() - 1.71) < 1);
+  CHECK(!tuned.fits(131072));
+}
+
 }  // namespace
 }  // namespace kvsize::test

@@ -14,7 +14,8 @@ Facts figures(const Server& server, Count seq) {
     facts.push_back({"Memory for the pools", "unknown; give --weights"});
     return facts;
   }
-  facts.push_back({"Memory for the pools", serving::estimated(*server.budget, budget_error)});
+  facts.push_back(
+      {"Memory for the pools", serving::estimated(*server.budget, server.budget_error())});
   const Pools& pools = server.pools;
   const PoolSizes sizes = pools.divide(std::max(Bytes(), *server.budget));
   const double concurrency = pools.concurrency(sizes, seq);

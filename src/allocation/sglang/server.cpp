@@ -163,6 +163,11 @@ Server::Server(const Model& served, const Deployment& where, const SglangOptions
   }
 }
 
+Bytes Server::budget_error() const {
+  // No log shows whether its MXFP4 kernels pad as vLLM's do.
+  return gibibytes(1) + serving::expert_padding_bytes(model, deployment);
+}
+
 Capacity Server::capacity(Count seq) const {
   if (!budget) {
     return {};

@@ -10,9 +10,6 @@ namespace kvsize::sglang {
 /// The release whose rules these are.
 inline constexpr std::string_view label = "sglang@0.5.18";
 
-/// How far the budget may stray from a real log's. docs/engines.md has the measurements.
-inline constexpr Bytes budget_error = gibibytes(1);
-
 /// Refuses flags and models that SGLang rejects, or whose rules are not established.
 void check_support(const Model& model, const SglangOptions& options);
 
@@ -37,6 +34,8 @@ struct Server {
   Pools pools;                  ///< On one GPU.
   Pools whole;                  ///< As if the model were on one GPU.
 
+  /// How far the budget may stray from a real log's. docs/engines.md has the measurements.
+  [[nodiscard]] Bytes budget_error() const;
   [[nodiscard]] Capacity capacity(Count seq) const;
 };
 

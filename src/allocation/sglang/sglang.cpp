@@ -7,7 +7,7 @@ namespace {
 Terms complete(Terms terms, const Server& server) {
   const bool pools_windows = server.whole.has_window_pool();
   terms.formula = server.storage.formula(server.model.cache, !pools_windows);
-  terms.tight_margin = budget_error;
+  terms.tight_margin = server.budget_error();
   if (serving::has_windows(server.model) && !pools_windows) {
     terms.notes.emplace_back("SGLang keeps every token in this family's window layers");
   }

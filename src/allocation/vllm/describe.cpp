@@ -27,12 +27,18 @@ Count longest_accepted(const Server& server, Count refused) {
   return accepted;
 }
 
-/// A hybrid has to be given no more sequences than it has blocks.
-Count launch_seqs(const Server& server) {
+/// A hybrid has to be given no more sequences than it has blocks, even if the estimate is high.
+Count launch_seqs(const Server& server, const Workload& workload) {
   const Count seqs = server.settings.max_seqs;
-  const bool is_lowered = server.needs_block_per_seq() && !server.options.max_num_seqs;
-  return is_lowered && server.blocks > Count(0) ? std::min(seqs, server.blocks.value_or(seqs))
-                                                : seqs;
+  const Count blocks = server.blocks.value_or(0);
+  if (!server.needs_block_per_seq() || server.options.max_num_seqs || blocks == 0) {
+    return seqs;
+  }
+  const Bytes doubt = server.options.kv_cache_memory
+                          ? Bytes()
+                          : overhead_error(server.model, server.deployment.layout);
+  const Count certain = blocks - doubt / std::max(server.pool.block_bytes(0), Bytes(1));
+  return std::min({seqs, blocks, std::max(certain, server.requests(workload))});
 }
 
 /// Why vLLM would stop at start-up for a reason other than the context's length.
@@ -48,10 +54,9 @@ std::optional<std::string> other_obstacle(const Server& server) {
       return "refuses: no memory is left for the cache";
     }
   }
-  if (server.needs_block_per_seq() && server.blocks > Count(0) &&
-      server.blocks < launch_seqs(server)) {
-    return fmt::format("refuses: --max-num-seqs {} exceeds its {} blocks", launch_seqs(server),
-                       server.blocks.value_or(0));
+  if (server.blocks && *server.blocks < server.least_blocks) {
+    return fmt::format("refuses: --max-num-seqs {} exceeds its {} blocks", server.least_blocks,
+                       *server.blocks);
   }
   return std::nullopt;
 }
@@ -78,11 +83,11 @@ void add_outcome(const Server& server, const Workload& workload, Facts& facts) {
   const Capacity capacity = server.capacity(workload.seq);
   facts.push_back({"GPU KV cache size", with_commas(capacity.tokens.value_or(0)) + " tokens"});
   facts.push_back(serving::concurrency_fact(capacity.concurrency.value_or(0), workload.seq));
-  const Count seqs = launch_seqs(server);
+  const Count seqs = launch_seqs(server, workload);
   if (seqs < server.settings.max_seqs) {
-    facts.push_back({"Sequences at once", fmt::format("{}; it refuses to start at its default {}",
+    facts.push_back({"Sequences at once", fmt::format("{}, not the default {}: each needs a block",
                                                       seqs, server.settings.max_seqs)});
-  } else if (seqs < ceil_div(workload.batch, server.deployment.layout.dp)) {
+  } else if (seqs < server.requests(workload)) {
     facts.push_back({"Sequences at once", fmt::format("{}; the rest wait (--max-num-seqs)", seqs)});
   }
 }
@@ -144,6 +149,7 @@ void add_budget_working(const Server& server, Facts& facts) {
                                             server.settings.utilization, gib(server.requested))});
   facts.push_back({"- weights", gib(*first.weights)});
   for (const auto& [label, bytes] : {std::pair{"- rotary table", first.overhead.rotary_table},
+                                     {"- padding of experts", first.overhead.expert_padding},
                                      {"- activation peak", first.overhead.activations},
                                      {"- non-torch memory", first.overhead.non_torch},
                                      {"- CUDA graphs", first.overhead.graphs}}) {
@@ -158,16 +164,16 @@ void add_budget_working(const Server& server, Facts& facts) {
 }
 
 /// Names every default that the figures rest on, so that they hold on a card with other defaults.
-std::vector<std::string> launch(const Server& server, Count seq) {
+std::vector<std::string> launch(const Server& server, const Workload& workload) {
   const VllmOptions& options = server.options;
   const Settings& settings = server.settings;
   const Layout& layout = server.deployment.layout;
   const Precision& precision = settings.storage.precision;
   serving::Command command({"vllm", "serve"}, server.model.provenance);
-  if (const auto limit = server.model.serving.vllm_max_seq; limit && seq > *limit) {
+  if (const auto limit = server.model.serving.vllm_max_seq; limit && workload.seq > *limit) {
     command.set_variable("VLLM_ALLOW_LONG_MAX_MODEL_LEN", "1");
   }
-  command.add("--max-model-len", seq);
+  command.add("--max-model-len", workload.seq);
   command.add_parallel("--tensor-parallel-size", layout.tp);
   command.add_parallel("--pipeline-parallel-size", layout.pp);
   command.add_parallel("--data-parallel-size", layout.dp);
@@ -182,7 +188,7 @@ std::vector<std::string> launch(const Server& server, Count seq) {
     command.add("--kv-cache-memory-bytes", options.kv_cache_memory->count());
   }
   command.add("--max-num-batched-tokens", settings.batched_tokens);
-  command.add("--max-num-seqs", launch_seqs(server));
+  command.add("--max-num-seqs", launch_seqs(server, workload));
   command.add("--block-size", serving::keeps<Indexer>(server.model)
                                   ? std::optional(settings.block_tokens)
                                   : options.block_size);
@@ -203,7 +209,7 @@ std::vector<std::string> launch(const Server& server, Count seq) {
 }  // namespace
 
 EngineReport describe(const Server& server, const Workload& workload) {
-  EngineReport report{.figures = figures(server, workload), .launch = launch(server, workload.seq)};
+  EngineReport report{.figures = figures(server, workload), .launch = launch(server, workload)};
   add_pool_working(server, workload.seq, report.working);
   add_budget_working(server, report.working);
   return report;

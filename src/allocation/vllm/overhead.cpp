@@ -11,7 +11,8 @@ Bytes activation_peak(const Model& model, const Settings& settings, bool samples
       settings.storage.precision.model.row(settings.batched_tokens, model.hidden_size.value_or(0));
   const Bytes per_logit(settings.version >= since::lean_sampler ? 14 : 38);
   const Bytes sampling =
-      samples ? per_logit * settings.max_seqs * model.vocab_size.value_or(0) + hidden_states * 3
+      samples ? per_logit * settings.max_seqs * model.vocab_size.value_or(assumed_vocabulary) +
+                    hidden_states * 3
               : Bytes();
   const bool has_workspace = model.serving.has_experts || model.serving.vision_scale;
   return std::max({sampling, hidden_states * 13, gibibytes(0.8)}) +
@@ -36,16 +37,17 @@ Bytes graphs(const Settings& settings) {
 Overhead estimate_overhead(const Model& model, const Deployment& deployment,
                            const Settings& settings, bool is_last_stage) {
   return {.rotary_table = serving::rotary_table_bytes(model, settings.storage.precision.model),
+          .expert_padding = serving::expert_padding_bytes(model, deployment),
           .activations = activation_peak(model, settings, is_last_stage),
           .non_torch = non_torch(deployment),
           .graphs = settings.charges_graphs ? graphs(settings) : Bytes()};
 }
 
 Bytes overhead_error(const Model& model, const Layout& layout) {
-  const bool has_large_workspaces = serving::keeps<Indexer>(model) ||
-                                    serving::keeps<Recurrent>(model) ||
-                                    (model.serving.has_experts && layout.gpus() > 4);
-  return gibibytes(has_large_workspaces ? 4 : 1);
+  if (serving::keeps<Indexer>(model) || (model.serving.has_experts && layout.gpus() > 4)) {
+    return gibibytes(5);
+  }
+  return gibibytes(serving::keeps<Recurrent>(model) ? 2.5 : 1);
 }
 
 }  // namespace kvsize::vllm

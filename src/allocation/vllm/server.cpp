@@ -39,7 +39,8 @@ Server::Server(const Model& served, const Deployment& where, const VllmOptions& 
       stages(
           split_into_stages(served, where.layout, precision.model, flags.speculative_tokens > 0)),
       pool(served, settings, where.layout.tp, serving::stage_of_each_layer(stages)),
-      requested(where.gpu.memory.scaled(settings.utilization)) {
+      requested(where.gpu.memory.scaled(settings.utilization)),
+      least_blocks(needs_block_per_seq() ? flags.max_num_seqs.value_or(0) : 0) {
   for (const Stage& stage : stages) {
     const Bytes block = pool.block_bytes(workers.size());
     const Worker& worker = workers.emplace_back(make_worker(*this, stage));

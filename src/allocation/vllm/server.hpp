@@ -34,7 +34,13 @@ struct Server {
   Bytes requested;
   std::vector<Worker> workers;
   std::optional<Count> blocks;  ///< The fewest that any worker affords, which is what all get.
+  /// For a hybrid, a `--max-num-seqs` that was given. The launch command lowers the default one.
+  Count least_blocks;
 
+  /// This engine's share of the batch.
+  [[nodiscard]] Count requests(const Workload& workload) const {
+    return ceil_div(workload.batch, deployment.layout.dp);
+  }
   /// vLLM stops at once if less is free than its utilization asks for.
   [[nodiscard]] bool asks_too_much() const;
   /// Whether it needs a block for each of `--max-num-seqs` to capture its graphs.

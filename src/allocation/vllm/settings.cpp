@@ -103,9 +103,8 @@ struct BatchDefaults {
 
 /// Those of `vllm serve`. An A100 is slow with large batches, and a GB10 does not report its size.
 BatchDefaults batch_defaults(const Gpu& gpu, Version version) {
-  constexpr int a100 = 80;
-  constexpr int gb10 = 121;
-  if (gpu.memory < gibibytes(70) || gpu.capability == a100 || gpu.capability == gb10) {
+  if (gpu.memory < gibibytes(70) || gpu.capability == serving::a100 ||
+      gpu.capability == serving::gb10) {
     return {2048, 256};
   }
   const bool is_large = gpu.memory >= gibibytes(160) && version >= since::large_gpu_batches;

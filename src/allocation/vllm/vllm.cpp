@@ -32,6 +32,10 @@ Terms complete(Terms terms, const Server& server) {
       terms.notes.emplace_back("the draft layers' weights are unknown and left out");
     }
   }
+  if (terms.weights && !model.vocab_size) {
+    terms.notes.push_back(fmt::format("vLLM's activations assume a vocabulary of {}",
+                                      with_commas(assumed_vocabulary)));
+  }
   if (server.asks_too_much()) {
     terms.notes.push_back(
         fmt::format("vLLM will not start: --gpu-memory-utilization {} is more than its CUDA "
@@ -49,15 +53,13 @@ class VllmAllocation final : public Allocation {
   VllmAllocation(Terms terms, Server server)
       : Allocation(complete(std::move(terms), server)),
         server_(std::move(server)),
-        whole_(server_.model, unsharded(server_.settings), 1),
-        least_blocks_(server_.needs_block_per_seq() ? server_.options.max_num_seqs.value_or(0)
-                                                    : 0) {}
+        whole_(server_.model, unsharded(server_.settings), 1) {}
 
   [[nodiscard]] Usage usage(const Workload& workload) const override {
     const Pool& pool = server_.pool;
-    const Count requests = ceil_div(workload.batch, server_.deployment.layout.dp);
     const Count blocks =
-        std::max(requests * pool.logged_request_blocks(workload.seq), least_blocks_);
+        std::max(server_.requests(workload) * pool.logged_request_blocks(workload.seq),
+                 server_.least_blocks);
     Usage usage{.total = whole_.size(workload)};
     Bytes fullest(-1);
     for (std::size_t stage = 0; stage < server_.workers.size(); ++stage) {
@@ -88,8 +90,7 @@ class VllmAllocation final : public Allocation {
 
  private:
   Server server_;
-  Pool whole_;          ///< As on one GPU.
-  Count least_blocks_;  ///< The launch command lowers a default `--max-num-seqs`, but no other.
+  Pool whole_;  ///< As on one GPU.
 };
 
 }  // namespace

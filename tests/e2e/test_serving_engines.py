@@ -1,0 +1,75 @@
+"""vLLM and SGLang through the command line."""
+
+from harness import GIB, CliTest
+
+VLLM = ("--engine", "vllm")
+SGLANG = ("--engine", "sglang")
+
+
+class Vllm(CliTest):
+    def test_a_logged_memory_gives_the_logged_figures(self):
+        row = self.row(
+            *("qwen3.5-27b", "--engine", "vllm@0.30.0", "--gpu", "h100", "--seq", "64k"),
+            *("--kv-cache-memory", 4831838208, "--kv-dtype", "int4_per_token_head"),
+            *("--mamba-ssm-cache-dtype", "float16"),
+        )
+        self.assertEqual((row["kv_tokens"], row["max_concurrency"]), (246094, 3.76))
+        self.assertEqual((row["engine"], row["max_batch"]), ("vllm@0.30.0", 3))
+
+    def test_gemma_3_reserves_four_times_its_minimum(self):
+        rows = self.rows("gemma-3-27b", "--engine", "minimum,vllm", "--seq", "8k", "--gpu", "h100")
+        self.assertEqual([round(row["cache_gib"], 2) for row in rows], [1.03, 4.38])
+
+    def test_a_refusal_names_the_longest_context(self):
+        # 4.5 GiB is 2,304 blocks of 2 MiB, of which one is never used.
+        args = ("llama-3.1-8b", *VLLM, "--gpu", "4090", "--kv-cache-memory", "4.5GiB")
+        row = self.row(*args)
+        self.assertEqual((row["seq"], row["fits"], row["max_seq"]), (131072, False, 2303 * 16))
+        self.assertRegex(
+            self.output(*args), r"needs 16\.00 GiB\s+Longest context accepted\s+36,848"
+        )
+        self.assertEqual(self.run_kvsize(*args, "--check").returncode, 1)
+
+    def test_a_fit_within_the_error_is_tight(self):
+        # This card's log, with 15.27 GiB of weights, has 4.01 GiB at a first start.
+        args = ("llama-3.1-8b", *VLLM, "--gpu", "4090", "--gpu-memory-utilization", 0.9)
+        rows = self.rows(*args, "--weights", "15.27GiB", "--seq", "16k,28k,40k")
+        self.assertEqual([row["verdict"] for row in rows], ["fits", "tight", "no"])
+        self.assertAlmostEqual(rows[0]["kv_budget_bytes_per_gpu"] / GIB, 4.01, delta=1)
+
+    def test_flags_reach_the_launch_command(self):
+        flags = ["--enforce-eager", "--no-async-scheduling", "--disable-hybrid-kv-cache-manager"]
+        flags += ["--enable-prefix-caching"]
+        text = self.output("deepseek-v3", *VLLM, "--gpu", "h200", "--tp", 8, "--dcp", 4, *flags)
+        for words in [*flags, "--decode-context-parallel-size 4", "(estimate, ±"]:
+            self.assertIn(words, text)
+
+    def test_refusals(self):
+        self.assert_refused(["llama-2-7b", "--engine", "vllm@0.34"], "vllm@0.34", "vllm@0.30")
+        self.assert_refused(["llama-2-7b", *VLLM, "--k-dtype", "fp8"], "--kv-dtype")
+        self.assert_refused(["llama-2-7b", *SGLANG, "--enforce-eager"], "--enforce-eager", "vllm")
+
+
+class Sglang(CliTest):
+    def test_the_sparse_attention_indexer_is_counted(self):
+        row = self.row("deepseek-v3.2", *SGLANG, "--kv-dtype", "fp8")
+        self.assertEqual(row["bytes_per_token"], 48068)
+
+    def test_state_slots_limit_the_batch(self):
+        args = ("qwen3.5-27b", *SGLANG, "--gpu", "h200", "--seq", "1k")
+        args += ("--max-mamba-cache-size", 20)
+        self.assertEqual(self.row(*args)["max_batch"], 4)
+        self.assertEqual(self.row(*args, "--disable-radix-cache")["max_batch"], 20)
+        self.assert_refused([*args, "--batch", 5], "--max-mamba-cache-size 20", "4 requests")
+
+    def test_flags_reach_the_launch_command(self):
+        flags = ["--page-size 16", "--swa-full-tokens-ratio 0.5", "--mamba-full-memory-ratio 2"]
+        flags += ["--mamba-ssm-dtype bfloat16", "--mem-fraction-static 0.9"]
+        text = self.output("qwen3.5-27b", *SGLANG, "--gpu", "h200", *" ".join(flags).split())
+        for words in flags:
+            self.assertIn(words, text)
+
+    def test_a_bad_ratio_is_refused(self):
+        for ratio in ("much", "0", "nan", "inf"):
+            args = ["qwen3.5-27b", *SGLANG, "--mamba-full-memory-ratio", ratio]
+            self.assert_refused(args, "--mamba-full-memory-ratio")
