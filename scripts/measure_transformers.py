@@ -105,10 +105,12 @@ def tensors_in(value: Any, name: str = "") -> Iterator[tuple[str, torch.Tensor]]
 
 
 def architecture_elements(config: Any, held: dict[str, torch.Tensor]) -> int:
-    """What a token needs in K and V, which in two cases is less than transformers keeps."""
+    """What a token needs in K and V, which in three cases is less than transformers keeps."""
     elements = sum(held[name][..., 0, :].numel() for name in ("keys", "values") if name in held)
     if elements and getattr(config, "kv_lora_rank", None) and held["keys"].shape[1] > 1:
         return int(config.kv_lora_rank + config.qk_rope_head_dim)  # It expands the latent.
+    if hasattr(config, "compress_rates"):
+        return int(held["keys"].shape[-1])  # K is V.
     if getattr(config, "new_decoder_architecture", False):
         return int(
             elements * config.num_kv_heads // config.num_attention_heads

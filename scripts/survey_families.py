@@ -95,7 +95,12 @@ REQUIRED: dict[str, Facts] = {
     "dots1": {"n_shared_experts": 2},
     "gpt_neo": {"attention_types": [[["global"], LAYERS]]},
     "granitemoehybrid": {"layer_types": [*["mamba", "mamba", "attention"] * 4, "mamba"]},
-    "helium": {"head_dim": 128, "num_attention_heads": 12, "hidden_size": 1536},
+    "helium": {
+        "head_dim": 128,
+        "num_attention_heads": 20,
+        "num_key_value_heads": 4,
+        "hidden_size": 2560,
+    },
     "hunyuan_v1_dense": {"head_dim": 160},
     "hunyuan_v1_moe": {"head_dim": 160},
     "kimi_linear": {"layer_types": [*["linear_attention", "full_attention"] * 6, "full_attention"]},

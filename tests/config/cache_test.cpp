@@ -102,6 +102,15 @@ TEST_CASE("layers may differ in their heads, or keep nothing") {
             "hunyuan", R"("use_cla": true, "cla_share_factor": 2)")) == LayerSet{1, 3, 5});
 }
 
+TEST_CASE("Ling's linear layers are lightning attention, or KDA if they have a convolution") {
+  const Model lightning = read_small("bailing_hybrid", R"("layer_group_size": 4, "head_dim": 32)");
+  CHECK(layers_keeping<Attention>(lightning) == LayerSet{3, 4, 5});
+  CHECK(cache_at(lightning, 1).state == Bytes(3 * 8 * 32 * 32 * 4));
+  const Model kda = read_small(
+      "bailing_hybrid", R"("layer_group_size": 3, "head_dim": 32, "short_conv_kernel_size": 4)");
+  CHECK(cache_at(kda, 1).state == Bytes(4 * (8 * 32 * 32 * 4 + 3 * 8 * 32 * 4 * 2)));
+}
+
 TEST_CASE("a sparse text_config takes its family's dimensions, and a note says so") {
   const Model llava =
       read_text(R"({"model_type": "llava", "text_config": {"model_type": "llama"}})");

@@ -14,7 +14,8 @@ TEST_CASE("an unknown family whose keys are understood gets an answer and a note
   REQUIRE(model.weights);
   CHECK(model.weights->source == WeightSource::estimated);
 
-  const Model latent = read_small("novel", R"("kv_lora_rank": 96, "qk_rope_head_dim": 32)");
+  const Model latent = read_small(
+      "novel", R"("kv_lora_rank": 96, "qk_rope_head_dim": 32, "num_key_value_heads": 8)");
   CHECK(cache_at(latent, 1).kv == Bytes(6 * 128 * 2));
 }
 
@@ -39,6 +40,9 @@ TEST_CASE("an unexplained cache key is refused by name") {
   CHECK_THROWS_WITH(read_small("novel", R"("attn_config": {"window": 4})"),
                     mentions("attn_config.window"));
   CHECK_THROWS_WITH(read_small("llama", R"("mamba_d_state": 16)"), mentions("mamba_d_state"));
+  CHECK_THROWS_WITH(read_small("novel", R"("attention_chunk_size": 64)"),
+                    mentions("no layer_types says which"));
+  CHECK_THROWS_WITH(read_small("novel", R"("zero_expert_num": 4)"), mentions("zero_expert_num"));
   CHECK_THROWS_WITH(read_small("xlnet"), mentions("xlnet"));
 }
 

@@ -29,7 +29,7 @@ constexpr auto signs = std::to_array<Sign>({
     {"recurrent state", "_ssm_|mamba|_d_state_|_state_size_|rwkv|_linear_att|_lru_",
      "_state_|_conv_|conv1d|convolution|sconv|recurren|_rnn_|_linear_|delta|lightning|_kda_|_gla_|"
      "hybrid|retention|hyena|"
-     "lstm|_scan_",
+     "lstm|_scan_|_expand_",
      keeps<Recurrent>},
     {"a latent cache", "kv_lora|kv_latent|latent_kv|kv_rank", "latent|_mla_|low_rank|_rank_",
      keeps<Latent>},
@@ -39,10 +39,11 @@ constexpr auto signs = std::to_array<Sign>({
     {"a window", "", "window|sliding|_swa_|chunk|_local_|_global_|_span_|sink_tok"},
     {"a shared cache", "kv_shar|share_kv|shared_kv|kv_reuse|reuse_kv|cross_layer|yoco",
      "_share|_sharing_|reuse|_cla_"},
-    {"another kind of layer", "_attn_layer_idx_",
+    {"another kind of layer", "_attn_layer_idx_|_cli_factor_",
      "_kv_|cache|layer_type|block_type|mixer|_pattern_|attn_type|attention_type|attn_layer|"
      "attention_layer|_cross_|_loop|_ut_steps|_cycles_|_memory_|_mem_|_key_|_value_|head_dim|"
-     "head_size|_interval_|_period_|_every_|layer_group|_layer_id|_layer_indices"},
+     "head_size|_interval_|_period_|_every_|layer_group|_layer_id|_layer_indices|_per_layer_|multi_"
+     "query|query_group|_gqa_|_mqa_"},
 });
 
 /// Keys that contain such words but say nothing of the decoder's cache.
@@ -64,7 +65,6 @@ bool contains_any(std::string_view key, std::string_view words) {
 }
 
 void audit(const Config& config, const Stack& stack, const std::vector<CacheGroup>& cache) {
-  const bool is_switched_off = !config.flag("use_sliding_window", true);
   for (const auto& [name, value] : config.members()) {
     if (!stack.is_known && value.is_object() && contains_any(name, "attn|attention")) {
       audit(value.object(), stack, cache);
@@ -77,8 +77,7 @@ void audit(const Config& config, const Stack& stack, const std::vector<CacheGrou
       const bool applies = stack.is_known
                                ? contains_any(key, sign.sure) && !sign.is_explained(cache)
                                : contains_any(key, sign.sure) || contains_any(key, sign.possible);
-      if (applies && !contains_any(key, harmless) &&
-          !(is_switched_off && contains_any(key, "window"))) {
+      if (applies && !contains_any(key, harmless)) {
         throw Unmodelled(fmt::format("{}, which suggests {} that kvsize does not model for {:.60}",
                                      value.describe(), sign.meaning,
                                      stack.is_known ? stack.type : "this family"));

@@ -224,6 +224,12 @@ std::optional<Value> Config::find(Keys keys) const {
   return std::nullopt;
 }
 
+void Config::skip(Keys keys) const {
+  while (!keys.empty()) {
+    (void)find_in(own_tier(), take_until(keys, '|'));
+  }
+}
+
 bool Config::is_truthy(Keys keys) const {
   const auto value = find(keys);
   return value && value->is_truthy();

@@ -112,6 +112,8 @@ class Config {
   [[nodiscard]] std::optional<Value> find(Keys keys) const;
   [[nodiscard]] bool has(Keys keys) const { return find(keys).has_value(); }
   [[nodiscard]] bool is_truthy(Keys keys) const;
+  /// Counts the keys as read, although they have no bearing.
+  void skip(Keys keys) const;
   /// Throws MissingKey if it is absent, which offers `flag` as the other remedy.
   [[nodiscard]] Value require(Keys keys, std::string_view flag = {}) const;
 

@@ -307,7 +307,7 @@ constexpr auto families = std::to_array<Family>({
        "shared_expert_intermediate_size": 512})", &names::qwen, Recurrence::gated_delta_net},
   {"olmo_hybrid", olmo,
    R"({"full_attention_interval": 4})", &names::qwen, Recurrence::gated_delta_net},
-  {"kimi_linear", latent,
+  {"kimi_linear", latent | never_tied,
    R"({"num_experts": 256, "n_shared_experts": 1, "first_k_dense_replace": 1})",
    &names::kimi, Recurrence::kda},
   {"minimax minimax_text_01 minimax_m1", wide_experts,
@@ -321,7 +321,7 @@ constexpr auto families = std::to_array<Family>({
    R"({"num_key_value_heads": 8, "conv_L_cache": 3, "num_experts": 32, "num_dense_layers": 2})",
    &names::lfm2, Recurrence::short_conv},
   {"recurrent_gemma", tied | halved_width | mlp_bias | output_bias,
-   R"({"attention_window_size": 2048, "conv1d_width": 4,
+   R"({"attention_window_size": 2048, "sliding_window_pattern": "L", "conv1d_width": 4,
        "block_types": ["recurrent", "recurrent", "attention"]})",
    &names::llama, Recurrence::rg_lru},
   {"rwkv", recurrent_by_default | ungated | norm_bias | embedding_norm,
@@ -383,10 +383,13 @@ constexpr auto families = std::to_array<Family>({
   {"phi3small", unverified | biases | tied, {}, &names::megatron},
   {"openelm", unverified | tied},
   {"nemotron-nas nemotron_nas deci", unverified},
-  {"deepseek bailing_moe", unverified},
+  {"deepseek bailing_moe bailing_moe_v2", unverified},
   {"step3_text", unverified},
+  {"longcat_flash_ngram", latent | two_sublayers | uncounted},
+  {"hf_olmo", uncounted},
   {"mimo_v2", unverified | sliding_sinks},
-  {"bailing_moe_linear bailing_hybrid", unverified, {}, &names::kimi, Recurrence::lightning},
+  {"bailing_moe_linear bailing_hybrid bailing_moe_v3", unverified, {}, &names::kimi,
+   Recurrence::lightning},
 
   // Other wrappers need no row.
   {"mistral3 internvl ovis2 lighton_ocr deepseek_vl deepseek_vl_hybrid janus kimi_k25 glmasr",
@@ -395,7 +398,8 @@ constexpr auto families = std::to_array<Family>({
   // Caches that are not modelled.
   {"blt cpmant git moshi musicgen_decoder musicgen_melody_decoder prophetnet reformer xlm xlnet "
    "gemma4_assistant gemma4_unified_assistant diffusion_gemma idefics evolla "
-   "openai-gpt seamless_m4t seamless_m4t_v2 glm5_next glm5_next_text qwen4_exp qwen4_exp_text", refused},
+   "openai-gpt seamless_m4t seamless_m4t_v2 glm5_next glm5_next_text qwen4_exp qwen4_exp_text "
+   "phi4flash plamo2 baichuan_m1", refused},
 });
 // clang-format on
 

@@ -17,7 +17,7 @@ bool is_gated(const Block& block) {
   if (const auto kind = config.find("feed_forward_proj")) {
     return kind->text().starts_with("gated");
   }
-  if (block.stack.family->types.empty()) {
+  if (block.stack.is_generic()) {
     // Of the activations, only SiLU is a sure sign of a gate, and squared ReLU of none.
     const std::string_view activation = config.text("hidden_act|activation_function", "silu");
     if (activation != "silu" && activation != "swiglu" && activation != "relu2") {
@@ -30,7 +30,8 @@ bool is_gated(const Block& block) {
 
 void write_mlp(const TensorWriter& module, const Block& block, Role role, Count width,
                Count input) {
-  const bool bias = block.has_bias(trait::mlp_bias, "mlp_bias");
+  const bool bias = role == Role::expert ? block.has(trait::mlp_bias)
+                                         : block.has_bias(trait::mlp_bias, "mlp_bias");
   if (is_gated(block)) {
     module.linear(block.names().gate, role, width, input, bias);
   }

@@ -13,7 +13,7 @@ inline constexpr Keys heads =
     "num_attention_heads|n_head|n_heads|num_heads|attention_heads|num_query_heads";
 inline constexpr Keys kv_heads =
     "num_key_value_heads|num_kv_heads|n_kv_heads|n_head_kv|num_attention_groups|num_query_groups|"
-    "attn_config.kv_n_heads";
+    "num_multi_query_heads|attn_config.kv_n_heads";
 inline constexpr Keys head_dim = "head_dim|attention_head_dim|d_kv|kv_channels";
 inline constexpr Keys window =
     "sliding_window|sliding_window_size|attention_window_size|interleaved_sliding_window";

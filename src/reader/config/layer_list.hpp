@@ -38,6 +38,9 @@ struct LayerList {
   void check_length(const Value& list, std::size_t length) const;
 };
 
+/// True of the last layer in each run of `period`.
+constexpr bool ends_period(int layer, Count period) { return (layer + 1) % period == 0; }
+
 /// Sets the attention, recurrence, indexer and sharing of each layer.
 void read_mixers(LayerList& layers);
 

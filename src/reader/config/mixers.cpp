@@ -156,6 +156,8 @@ Sourced<Latent> read_latent(const Stack& stack, const LayerGroup& group) {
     const auto value_dim = config.count("v_head_dim");
     shape.value_dim = value_dim || !hidden ? value_dim : *hidden / heads.count();
   }
+  // Configs often keep these from a parent class. They say nothing of a latent.
+  config.skip("num_key_value_heads|head_dim|qk_head_dim");
   shape.window = read_window(latent, group);
   return latent;
 }

@@ -96,8 +96,9 @@ void note_defaults(const Stack& decoder, Model& model) {
     defaults.push_back(fmt::format("{} {}", used.quantity, used.value));
   }
   if (!defaults.empty()) {
-    model.notes.push_back(
-        fmt::format("assumed as for any {}: {}", decoder.type, fmt::join(defaults, ", ")));
+    model.notes.push_back(fmt::format("assumed by {}: {}",
+                                      decoder.config.defaults_used().front().source,
+                                      fmt::join(defaults, ", ")));
   }
 }
 

@@ -61,10 +61,13 @@ void read_delta_net(State& state, const Config& config) {
   Recurrent& shape = state.shape;
   Count value_dim;
   if (shape.kind == Recurrence::kda) {
-    shape.groups = shape.heads =
-        state.take("heads", config.require("linear_attn_config.num_heads|linear_num_heads"));
-    value_dim = shape.group_dim =
-        state.take("head dim", config.require("linear_attn_config.head_dim|linear_head_dim"));
+    const bool is_ling = config.has("short_conv_kernel_size");
+    shape.groups = shape.heads = state.take(
+        "heads",
+        config.require(is_ling ? keys::heads : "linear_attn_config.num_heads|linear_num_heads"));
+    value_dim = shape.group_dim = state.take(
+        "head dim",
+        config.require(is_ling ? keys::head_dim : "linear_attn_config.head_dim|linear_head_dim"));
   } else {
     shape.groups = state.take("key heads", config.require("linear_num_key_heads"));
     shape.heads = state.take("value heads", config.require("linear_num_value_heads"));
@@ -72,9 +75,9 @@ void read_delta_net(State& state, const Config& config) {
     value_dim = state.take("value dim", config.require("linear_value_head_dim"));
   }
   shape.state_elements = shape.heads * shape.group_dim * value_dim;
-  set_convolution(
-      state, 2 * shape.groups * shape.group_dim + shape.heads * value_dim,
-      config.require("linear_attn_config.short_conv_kernel_size|linear_conv_kernel_dim"));
+  set_convolution(state, 2 * shape.groups * shape.group_dim + shape.heads * value_dim,
+                  config.require("linear_attn_config.short_conv_kernel_size|linear_conv_kernel_dim|"
+                                 "short_conv_kernel_size"));
 }
 
 void read_lightning(State& state, const Stack& stack, const LayerGroup& group) {
@@ -150,7 +153,10 @@ void read_xlstm(State& state, const Config& config) {
 
 Sourced<Recurrent> read_recurrent(const Stack& stack, const LayerGroup& group) {
   State state;
-  state.shape.kind = stack.family->recurrence.value_or(Recurrence::mamba2);
+  // Ling 3 went from lightning attention to KDA under the same model_type.
+  state.shape.kind = group.config.has("short_conv_kernel_size")
+                         ? Recurrence::kda
+                         : stack.family->recurrence.value_or(Recurrence::mamba2);
   switch (state.shape.kind) {
     case Recurrence::mamba1:
     case Recurrence::mamba2:

@@ -76,6 +76,9 @@ void guess_family(Stack& stack, std::vector<std::string>& notes) {
     throw Unmodelled(fmt::format("{}: {}, and with no vocab_size it is not a language model",
                                  config.file_name(), what));
   }
+  if (const auto idle = config.find("zero_expert_num")) {
+    throw Unmodelled(idle->describe() + ", as in LongCat, whose layers attend twice");
+  }
   const bool encodes = architecture.ends_with("ForMaskedLM") || architecture.ends_with("ForCTC") ||
                        config.has("type_vocab_size");
   stack.family = encodes ? &unknown_encoder : &unknown_family;
@@ -83,8 +86,11 @@ void guess_family(Stack& stack, std::vector<std::string>& notes) {
 }
 
 Config with_family_defaults(Config config, const Stack& stack) {
-  const std::string label = stack.type + " default";
-  if (stack.has(trait::tied)) {
+  const std::string label = stack.is_generic() ? "transformers 4 default" : stack.type + " default";
+  // transformers 4 leaves the key out of a saved config exactly when it is true.
+  const bool omits_tie = stack.is_generic() && !stack.is_nested &&
+                         config.text("transformers_version").starts_with("4.");
+  if (stack.has(trait::tied) || omits_tie) {
     config = config.with_defaults(R"({"tie_word_embeddings": true})", label);
   }
   if (!stack.family->defaults.empty()) {

@@ -30,6 +30,8 @@ struct Stack {
   bool has_encoder = false;  ///< Every layer then attends to it.
 
   [[nodiscard]] bool has(trait::Trait one) const { return family->has(one); }
+  /// True if no row applies, so that only the keys speak.
+  [[nodiscard]] bool is_generic() const { return family->types.empty(); }
 };
 
 /// Finds the language model in a config. Says in `notes` if its family is a guess.

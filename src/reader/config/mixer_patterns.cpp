@@ -1,8 +1,7 @@
-// The many ways in which configs say which layer is of which kind.
+// The many ways in which configs say how each layer mixes tokens.
 
 #include <algorithm>
 #include <array>
-#include <charconv>
 
 #include "core/text.hpp"
 #include "reader/config/keys.hpp"
@@ -13,6 +12,10 @@ namespace {
 
 using Reach = LayerKind::Reach;
 using FeedForward = LayerKind::FeedForward;
+
+constexpr Keys pattern_keys =
+    "sliding_window_pattern|_sliding_window_pattern|global_attn_every_n_layers|no_rope_layer_"
+    "interval";
 
 struct NamedType {
   std::string_view name;
@@ -66,9 +69,6 @@ void set_type(LayerKind& kind, std::string_view name, const Value& source, const
   }
 }
 
-/// True of the last layer in each run of `period`.
-bool ends_period(int layer, Count period) { return (layer + 1) % period == 0; }
-
 /// Which layers of a recurrent family attend.
 std::vector<bool> attending_layers(LayerList& layers) {
   const Stack& stack = layers.stack;
@@ -90,7 +90,11 @@ std::vector<bool> attending_layers(LayerList& layers) {
       attends.push_back(i < start ? i == start - 1 : (i - start) % *period == offset);
     });
   } else if (const auto interval = config.count("full_attention_interval|layer_group_size")) {
-    layers.each([&](LayerKind&, int i) { attends.push_back(ends_period(i, *interval)); });
+    // In Ling, so do the layers after the last whole group.
+    const Count count = std::ssize(layers.kinds);
+    const Count tail = config.has("layer_group_size") ? count - count % *interval : count;
+    layers.each(
+        [&](LayerKind&, int i) { attends.push_back(ends_period(i, *interval) || i >= tail); });
   } else if (stack.has(trait::recurrent_by_default) ||
              (stack.has(trait::both_mixers) && !stack.has(trait::shared_block))) {
     attends.assign(layers.kinds.size(), stack.has(trait::both_mixers));
@@ -128,6 +132,12 @@ std::vector<bool> local_by_pattern(LayerList& layers, const Value& pattern) {
   return local;
 }
 
+/// Keys of Llama 4's and Gemma's, in which some layers have no window although no key says which.
+bool suggests_global_layers(const Config& config) {
+  return config.has("attention_chunk_size|query_pre_attn_scalar") ||
+         config.text("cache_implementation").starts_with("hybrid");
+}
+
 /// Which layers have the window, in a config that does not name their types.
 std::vector<bool> local_layers(LayerList& layers, const Value& window) {
   const Stack& stack = layers.stack;
@@ -143,18 +153,14 @@ std::vector<bool> local_layers(LayerList& layers, const Value& window) {
     layers.zip(*flags, [&](LayerKind&, const Value& item) { local.push_back(item.flag()); });
   } else if (const auto indices = config.find("local_layer_ids")) {
     local = layers.named_in(*indices);
-  } else if (stack.has(trait::irregular_windows)) {
-    throw Unmodelled(config.file_name() +
-                     ": layer_types is missing, so no key says which layers "
-                     "have the window");
   } else if (const auto pattern = config.find(
-                 config.has("use_sliding_window")
-                     ? "sliding_window_pattern"
-                     : "sliding_window_pattern|_sliding_window_pattern|global_attn_every_n_layers|"
-                       "no_rope_layer_interval")) {
+                 config.has("use_sliding_window") ? "sliding_window_pattern" : pattern_keys)) {
     local = local_by_pattern(layers, *pattern);
+  } else if (stack.has(trait::irregular_windows) ||
+             (stack.is_generic() && suggests_global_layers(config))) {
+    throw Unmodelled(window.describe() + ", but no layer_types says which layers have it");
   } else {
-    local.assign(layers.kinds.size(), true);
+    local.assign(layers.kinds.size(), !stack.family->recurrence);
   }
   return local;
 }
@@ -183,7 +189,11 @@ void read_windows(LayerList& layers, bool has_named_types) {
   const bool is_off = !config.flag("use_sliding_window", true);
   const auto window = is_off ? std::nullopt : config.find(keys::window);
   const auto chunk = config.find("attention_chunk_size");
+  if (is_off || has_named_types) {
+    config.skip(pattern_keys);
+  }
   if (is_off) {
+    config.skip(keys::window);
     replace_reach(layers, Reach::sliding, Reach::full);
   } else if (chunk && !has_named_types && (!window || window->is_override())) {
     read_window_layers(layers, *chunk, Reach::chunked);
@@ -273,57 +283,6 @@ void read_sharing(LayerList& layers) {
   });
 }
 
-/// Step lists its expert layers in a string, `3,4,5`.
-std::vector<bool> named_in_text(const LayerList& layers, const Value& list) {
-  std::vector<bool> named(layers.kinds.size());
-  for (std::string_view rest = list.text(); !rest.empty();) {
-    const std::string_view word = trim(take_until(rest, ','));
-    std::size_t index = named.size();
-    std::from_chars(word.data(), word.data() + word.size(), index);
-    if (index < named.size()) {
-      named[index] = true;
-    }
-  }
-  return named;
-}
-
-std::vector<bool> expert_layers_by_rule(LayerList& layers) {
-  const Config& config = layers.stack.config;
-  const Count first = config.natural(
-      "first_k_dense_replace|num_dense_layers|moe_layer_start_index|moe_layer_num_skipped|"
-      "dense_mlp_idx|moe.first_k_dense_replace");
-  const double last = config.number("moe_layer_end_index", -1);
-  const Count step = config.count(
-      "decoder_sparse_step|interleave_moe_layer_step|moe_layer_interval|moe.route_every_n", 1);
-  const Count period = config.count("expert_layer_period|moe_layer_freq", 1);
-  const Count offset = config.natural("expert_layer_offset");
-  const auto dense = config.find("mlp_only_layers");
-  std::vector<bool> sparse =
-      dense ? layers.named_in(*dense) : std::vector<bool>(layers.kinds.size());
-  sparse.flip();
-  layers.each([&](LayerKind&, int i) {
-    if (i < first || (last >= 0 && i > last) || !ends_period(i, step) || i % period != offset) {
-      sparse[static_cast<std::size_t>(i)] = false;
-    }
-  });
-  return sparse;
-}
-
-std::vector<bool> expert_layers(LayerList& layers) {
-  const Config& config = layers.stack.config;
-  if (const auto list = config.find("mlp_layer_types|moe_layer_freq"); list && list->is_list()) {
-    std::vector<bool> sparse;
-    layers.zip(*list, [&](LayerKind&, const Value& item) {
-      sparse.push_back(item.is_text() ? item.text() != "dense" : item.is_truthy());
-    });
-    return sparse;
-  }
-  if (const auto indices = config.find("moe_layers|moe_layers_enum")) {
-    return indices->is_text() ? named_in_text(layers, *indices) : layers.named_in(*indices);
-  }
-  return expert_layers_by_rule(layers);
-}
-
 }  // namespace
 
 void read_named_types(LayerList& layers, const Value& types) {
@@ -366,26 +325,6 @@ void read_mixers(LayerList& layers) {
       kind.attention = crosses[static_cast<std::size_t>(i)] ? Reach::cross : kind.attention;
     });
   }
-}
-
-void read_expert_layers(LayerList& layers) {
-  const Stack& stack = layers.stack;
-  const Config& config = stack.config;
-  if (stack.has(trait::one_mixer) || stack.has(trait::uncounted) ||
-      !config.flag("enable_moe_block|is_moe|use_moe", true)) {
-    return;
-  }
-  // A width for experts without their number must not pass for a dense model.
-  const auto count = config.find(keys::experts);
-  if (count ? count->natural() <= 1 : !config.is_truthy("moe_intermediate_size")) {
-    return;
-  }
-  const std::vector<bool> sparse = expert_layers(layers);
-  layers.each([&](LayerKind& kind, int i) {
-    if (sparse[static_cast<std::size_t>(i)]) {
-      kind.feed_forward = FeedForward::experts;
-    }
-  });
 }
 
 }  // namespace kvsize
