@@ -43,6 +43,9 @@ TEST_CASE("an unexplained cache key is refused by name") {
   CHECK_THROWS_WITH(read_small("novel", R"("attention_chunk_size": 64)"),
                     mentions("no layer_types says which"));
   CHECK_THROWS_WITH(read_small("novel", R"("zero_expert_num": 4)"), mentions("zero_expert_num"));
+  CHECK_THROWS_WITH(read_small("mpt", R"("attn_config": {"sliding_window_size": 64})"),
+                    mentions("attn_config.sliding_window_size"));
+  CHECK_NOTHROW(read_small("mpt", R"("attn_config": {"sliding_window_size": -1})"));
   CHECK_THROWS_WITH(read_small("xlnet"), mentions("xlnet"));
 }
 

@@ -8,8 +8,10 @@ from harness import KVSIZE, ROOT, CliTest
 sys.path.insert(0, str(ROOT / "scripts"))
 from check_families import compare  # noqa: E402
 
-# These lack, in the variants that are kept here, a key that their published configs have.
-INCOMPLETE = {"jetmoe", "modernbert-decoder"}
+# These lack a key that published configs have, and are refused for it.
+INCOMPLETE = {"glm4_moe sparse", "modernbert-decoder sparse", "modernbert-decoder switched"}
+# transformers ties its head whatever the config says, although checkpoints do not.
+DISPUTED = {"mt5 switched"}
 
 
 class FamiliesTest(CliTest):
@@ -19,13 +21,14 @@ class FamiliesTest(CliTest):
         self.assertGreater(len({row["type"] for row in rows}), 130)
         page = (ROOT / "docs/families.md").read_text().splitlines()
         for row in rows:
-            with self.subTest(row["type"], variant=row["variant"]):
+            name = f"{row['type']} {row['variant']}"
+            with self.subTest(name):
                 listed = next(line for line in page if f"`{row['type']}`" in line)
                 outcomes = compare(KVSIZE, row)
-                if "| refused |" in listed or row["type"] in INCOMPLETE:
+                if "| refused |" in listed or name in INCOMPLETE:
                     self.assertEqual(outcomes["cache"][0], "refused")
                     continue
                 self.assertEqual(outcomes["cache"], ("exact", ""))
                 outcome, detail = outcomes["weights"]
-                allowed = ["exact", "close", listed.split("|")[-2].strip()]
-                self.assertIn(outcome, allowed, detail)
+                promised = "estimated" if name in DISPUTED else listed.split("|")[-2].strip()
+                self.assertIn(outcome, ["exact", "close", promised], detail)

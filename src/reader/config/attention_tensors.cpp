@@ -77,8 +77,9 @@ void write_compressed(const TensorWriter& module, const Block& block, Count head
 }  // namespace
 
 bool Block::has_bias(trait::Trait always, Keys specific) const {
-  return has(always) || config().flag(specific, config().flag("use_bias|bias|add_bias_linear") &&
-                                                    !stack.family->recurrence);
+  return has(always) ||
+         config().flag(specific, config().is_truthy("use_bias|bias|add_bias_linear") &&
+                                     !stack.family->recurrence);
 }
 
 void write_attention(const TensorWriter& module, const Block& block, const Attention& attention) {
@@ -134,7 +135,7 @@ void write_latent(const TensorWriter& module, const Block& block, const Latent& 
   }
   module.linear("kv_a_proj_with_mqa", Role::latent_down, latent.rank + latent.rope_dim,
                 block.hidden, bias);
-  module.norm("kv_a_layernorm", latent.rank);
+  module.plain("kv_a_layernorm", Role::latent_down, latent.rank);
   module.linear("kv_b_proj", Role::latent_up, heads * (key_dim - latent.rope_dim + value_dim),
                 latent.rank);
   write_output(module, block, heads, value_dim);

@@ -82,6 +82,7 @@ constexpr auto families = std::to_array<Family>({
    R"({"nested": {"num_hidden_layers": 12, "hidden_size": 768, "num_attention_heads": 12,
        "ffn_dim": 3072, "vocab_size": 50272, "max_position_embeddings": 2048}})", &names::bart},
   {"biogpt", gpt | learned_positions | position_offset, {}, &names::bart},
+  {"git", biases | ungated | learned_positions | embedding_norm | no_final_norm | head_bias},
   {"xglm", gpt, {}, &names::bart},
   {"bert-generation trocr", uncounted},
 
@@ -396,7 +397,7 @@ constexpr auto families = std::to_array<Family>({
    doubtful_tie | unverified},
 
   // Caches that are not modelled.
-  {"blt cpmant git moshi musicgen_decoder musicgen_melody_decoder prophetnet reformer xlm xlnet "
+  {"blt cpmant moshi musicgen_decoder musicgen_melody_decoder prophetnet reformer xlm xlnet "
    "gemma4_assistant gemma4_unified_assistant diffusion_gemma idefics evolla "
    "openai-gpt seamless_m4t seamless_m4t_v2 glm5_next glm5_next_text qwen4_exp qwen4_exp_text "
    "phi4flash plamo2 baichuan_m1", refused},

@@ -14,6 +14,8 @@ namespace {
 using Reach = LayerKind::Reach;
 using FeedForward = LayerKind::FeedForward;
 
+constexpr std::size_t max_layer_shapes = 256;
+
 /// Keys that may hold a list with a dimension for each layer.
 constexpr auto per_layer_keys = std::to_array<Keys>({
     "num_attention_heads_per_layer|num_query_heads|num_attention_heads",
@@ -149,6 +151,10 @@ std::vector<LayerGroup> group_layers(const LayerList& list,
     });
     const auto group = static_cast<std::size_t>(like - leaders.begin());
     if (group == groups.size()) {
+      if (group == max_layer_shapes) {
+        fail("{}: more than {} layers differ from each other, which is the limit; check the file",
+             list.stack.config.file_name(), max_layer_shapes);
+      }
       leaders.push_back(i);
       groups.push_back(start_group(list.stack, list.kinds[i], own[i]));
     }

@@ -163,7 +163,7 @@ bool can_count(const Config& root, const Stack& decoder, const LayerPlan& plan) 
   const bool has_experts = std::any_of(plan.groups.begin(), plan.groups.end(), [](auto& group) {
     return group.kind.feed_forward == LayerKind::FeedForward::experts;
   });
-  const auto encoder = root.object("encoder");
+  const auto encoder = decoder.has_encoder ? root.object("encoder") : std::nullopt;
   const bool has_foreign_encoder =
       decoder.has_encoder && (!decoder.has(trait::encoder_decoder) ||
                               (encoder && encoder->text("model_type") != decoder.type));

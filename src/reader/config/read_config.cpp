@@ -39,8 +39,8 @@ void read_limits(const Stack& decoder, Model& model) {
                       "max_sequence_length|max_context_length|seq_length|n_ctx");
   if (stated) {
     // RoBERTa counts positions from its padding token, and so loses two of them.
-    const bool is_offset =
-        decoder.has(trait::encoder_only) && config.number("pad_token_id", 0) == 1;
+    const bool is_offset = decoder.is_encoder && decoder.has(trait::learned_positions) &&
+                           config.number("pad_token_id", 0) == 1;
     model.max_seq =
         scaled_limit(decoder, std::max<Count>(stated->count() - (is_offset ? 2 : 0), 1));
     if (*model.max_seq > stated->count()) {
@@ -121,7 +121,7 @@ Model read_model(const Config& root, const Dimensions& overrides, const SidecarL
   add_towers(root, model);
   read_quantization(root, sidecars, model);
   read_serving_traits(root, decoder.config, model);
-  model.llama_cpp = llama_cpp::converted_traits(decoder.config, model);
+  model.llama_cpp = llama_cpp::converted_traits(decoder.config, model, decoder.type);
   return model;
 }
 

@@ -105,9 +105,11 @@ void read_short_conv(State& state, const Stack& stack, const LayerGroup& group) 
   const Config& config = group.config;
   if (!stack.has(trait::both_mixers)) {
     set_convolution(state, hidden_size(state, config), config.require("conv_L_cache"));
+    state.shape.heads = state.shape.conv_channels;
     return;
   }
   const Attention attention = read_attention(stack, group).shape;
+  state.shape.heads = attention.heads.value_or(1);
   if (config.has("cca_time0")) {
     read_convolved_attention(state, attention, config);
     return;
@@ -130,6 +132,7 @@ void read_rg_lru(State& state, const Config& config) {
 void read_rwkv(State& state, const Config& config) {
   const Count hidden = hidden_size(state, config);
   state.shape.conv_channels = 2 * hidden;
+  state.shape.heads = hidden;
   state.shape.conv_kernel = 2;
   state.shape.conv_slots = 1;
   state.shape.state_elements = 3 * hidden;
