@@ -46,14 +46,17 @@ void apply_defaults(Job& job) {
 }
 
 Extent extent_of(const Job& job) {
-  const Extent extent{.models = std::max<std::size_t>(1, job.models.size()),
-                      .batches = job.sweep.batches.size(),
-                      .seqs = std::max<std::size_t>(1, job.sweep.seqs.size()),
-                      .engines = job.engines.size(),
-                      .dtypes = job.kv_dtypes.size(),
-                      .layouts = job.tp.size() * job.pp.size() * job.dp.size(),
-                      .gpus = job.gpus.size(),
-                      .compares = job.compare};
+  Extent extent{.models = std::max<std::size_t>(1, job.models.size()),
+                .batches = job.sweep.batches.size(),
+                .seqs = std::max<std::size_t>(1, job.sweep.seqs.size()),
+                .engines = job.engines.size(),
+                .dtypes = job.kv_dtypes.size(),
+                .layouts = job.tp.size() * job.pp.size() * job.dp.size(),
+                .gpus = job.gpus.size(),
+                .compares = job.compare};
+  for (const Gpu& gpu : job.gpus) {
+    extent.longest_gpu_id = std::max(extent.longest_gpu_id, gpu.id.size());
+  }
   const double deployments = static_cast<double>(extent.layouts) *
                              static_cast<double>(extent.engines * extent.dtypes * extent.gpus);
   const double rows = deployments * static_cast<double>(extent.models * extent.workloads());

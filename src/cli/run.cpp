@@ -129,8 +129,7 @@ class Reporter {
 
   void report_failure(const Row& row) {
     writer_->write_failure(row);
-    complain(row.error.find(row.model) == std::string::npos ? row.model + ": " + row.error
-                                                            : row.error);
+    complain(error_phrase(row));
     status_ = ExitStatus::no_answer;
   }
 

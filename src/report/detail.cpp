@@ -24,26 +24,22 @@ bool engines_differ(const Model& model, const Row& row) {
          });
 }
 
-std::string parameters_phrase(Count parameters) {
-  return parameters >= 1'000'000'000 ? fmt::format("{:.2f}B", parameters.real() / 1e9)
-                                     : fmt::format("{:.1f}M", parameters.real() / 1e6);
-}
-
 std::string verdict_phrase(const Row& row) {
-  switch (row.verdict) {
-    case Verdict::fits:
-      return "fits, with " + both_units(*row.headroom_bytes) + " to spare";
-    case Verdict::tight:
-      return "tight: fits, with only " + both_units(*row.headroom_bytes) + " to spare";
-    case Verdict::too_long:
-      return "too long: past the model's limit";
-    case Verdict::unknown:
-      return "unknown without the weights";
-    default:
-      return row.headroom_bytes
-                 ? "does not fit, short by " + both_units(Bytes() - *row.headroom_bytes)
-                 : "does not fit, even without the weights";
+  if (row.verdict == Verdict::too_long) {
+    return "too long: past the model's limit";
   }
+  if (!row.headroom_bytes) {
+    return row.verdict == Verdict::no ? "does not fit, even without the weights"
+                                      : "unknown without the weights";
+  }
+  const std::string_view each = row.layout.gpus() > 1 ? " per GPU" : "";
+  if (row.verdict == Verdict::no) {
+    return fmt::format("does not fit, short by {}{}", both_units(Bytes() - *row.headroom_bytes),
+                       each);
+  }
+  return fmt::format("{} {} to spare{}",
+                     row.verdict == Verdict::tight ? "tight: fits, with only" : "fits, with",
+                     both_units(*row.headroom_bytes), each);
 }
 
 std::string limits_phrase(const Row& row) {
@@ -142,11 +138,14 @@ class DetailWriter final : public Writer {
       labelled("", fmt::format("of which {} is fixed state", both_units(row.state_bytes)));
     }
     labelled("", both_units(row.bytes_per_sequence()) + " per sequence");
-    const bool windows_full = row.marginal_bytes_per_token != row.bytes_per_token;
-    labelled("", fmt::format("{} per token{}", both_units(row.bytes_per_token),
-                             windows_full ? fmt::format(", {} for one more at this length",
-                                                        binary_size(row.marginal_bytes_per_token))
-                                          : ""));
+    labelled("", both_units(row.bytes_per_token) + " per token");
+    if (row.marginal_bytes_per_token != row.bytes_per_token) {
+      labelled("", both_units(row.marginal_bytes_per_token) + " for one more, with windows full");
+    }
+    if (row.engine.empty() && row.saving_bytes > Bytes()) {
+      labelled("", fmt::format("{:.3g} of MHA's storage, saving {}", *row.ratio_to_mha,
+                               both_units(*row.saving_bytes)));
+    }
   }
 
   void write_weights(const Row& row) {
@@ -154,10 +153,11 @@ class DetailWriter final : public Writer {
       labelled("Weights", "unknown");
       return;
     }
-    labelled("Weights",
-             fmt::format("{} in total, {}{} ({})", both_units(*row.weight_bytes),
-                         row.parameters ? parameters_phrase(*row.parameters) + " in " : "",
-                         row.weight_dtype, name_of(*row.weights_source)));
+    labelled("Weights", fmt::format("{} in total, {}, {}", both_units(*row.weight_bytes),
+                                    row.weight_dtype, name_of(*row.weights_source)));
+    if (row.parameters) {
+      labelled("", with_commas(*row.parameters) + " parameters");
+    }
   }
 
   void write_gpu(const Row& row) {
@@ -167,12 +167,7 @@ class DetailWriter final : public Writer {
         fmt::format("{}: {} per GPU{}", hardware_phrase(row), binary_size(row.gpu.memory),
                     row.layout.gpus() > 1 ? ", the fullest shown" : ""),
         0, Ink::bold);
-    page_.paragraph("",
-                    verdict_phrase(row) + (row.layout.gpus() > 1 && row.headroom_bytes &&
-                                                   row.verdict != Verdict::too_long
-                                               ? " per GPU"
-                                               : ""),
-                    2, ink_of(row.verdict));
+    page_.paragraph("", verdict_phrase(row), 2, ink_of(row.verdict));
     write_memory_bar(page_, row);
     if (!row.weight_bytes) {
       return;

@@ -52,7 +52,8 @@ class GridWriter final : public Writer {
       }
     }
     page_.line();
-    page_.line("Cache in GiB per GPU.  ✓ fits  ~ tight  ✗ does not fit  > too long  ? unknown");
+    page_.line("Cache in GiB per GPU, by batch and tokens per sequence.");
+    page_.line("✓ fits  ~ tight  ✗ does not fit  > too long  ? unknown");
     notes_.write(page_);
   }
 
@@ -77,14 +78,13 @@ class GridWriter final : public Writer {
 
   void write_columns(const Grid& grid, std::size_t first, std::size_t count) {
     const std::span cells(grid.cells);
-    std::string heading = fmt::format("{:>{}}", "seq →", batch_width);
+    std::string heading = fmt::format("{:>{}}", "batch", batch_width);
     for (const GridCell& cell : cells.subspan(first, count)) {
       heading += fmt::format("{:>{}}  ", short_count(cell.workload.seq), cell_width_ - 2);
     }
     page_.line(heading);
     for (std::size_t start = first; start < cells.size(); start += seqs_) {
-      std::string line =
-          fmt::format("{:>{}}", fmt::format("× {}", cells[start].workload.batch), batch_width);
+      std::string line = fmt::format("{:>{}}", cells[start].workload.batch, batch_width);
       for (const GridCell& cell : cells.subspan(start, count)) {
         line += page_.paint(cell.ink, fmt::format("{:>{}}", cell.text, cell_width_));
       }

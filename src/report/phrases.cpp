@@ -43,6 +43,10 @@ std::string row_phrase(const Row& row) {
                      after_comma(row.engine), hardware_phrase(row));
 }
 
+std::string error_phrase(const Row& row) {
+  return row.error.find(row.model) == std::string::npos ? row.model + ": " + row.error : row.error;
+}
+
 Ink ink_of(Verdict verdict) {
   switch (verdict) {
     case Verdict::fits:

@@ -28,6 +28,9 @@ std::string hardware_phrase(const Row& row);
 /// Enough to tell a row from all others: model, workload, cache dtype, engine and hardware.
 std::string row_phrase(const Row& row);
 
+/// The row's error, led by the model's name unless it already has it.
+std::string error_phrase(const Row& row);
+
 Ink ink_of(Verdict verdict);
 
 /// The model's name, attention and source.

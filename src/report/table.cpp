@@ -42,7 +42,7 @@ class TableWriter final : public Writer {
 
   void finish() override {
     for (const Row& row : failures_) {
-      page_.paragraph("Error:", fmt::format("{}: {}", row.model, row.error), 7, Ink::red);
+      page_.paragraph("Error:", error_phrase(row), 7, Ink::red);
     }
     if (ranks_gpus()) {
       page_.line();
@@ -87,7 +87,7 @@ class TableWriter final : public Writer {
     add(extent_.seqs == 1 && one_setup, with_commas(row.workload.seq) + " tokens");
     add(extent_.dtypes == 1 && one_setup, row.kv_dtype + " cache");
     add(extent_.engines == 1 && !row.engine.empty(), row.engine);
-    add(extent_.layouts == 1, layout_phrase(row.layout));
+    add(extent_.layouts == 1 && row.layout.gpus() > 1, layout_phrase(row.layout));
     add(extent_.gpus == 1, row.gpu.name);
     if (!shared.empty()) {
       page_.paragraph("All rows", fmt::format("{}", fmt::join(shared, ", ")), label_width);

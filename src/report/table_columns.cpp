@@ -12,6 +12,12 @@ std::string gib(const std::optional<Bytes>& bytes) {
   return bytes ? fmt::format("{:.2f}", bytes->gib()) : "-";
 }
 
+std::string gb(const std::optional<Bytes>& bytes) {
+  return bytes ? fmt::format("{:.2f}", bytes->gb()) : "-";
+}
+
+std::string size(const std::optional<Bytes>& bytes) { return bytes ? binary_size(*bytes) : "-"; }
+
 std::string number(const std::optional<Count>& count) { return count ? with_commas(*count) : "-"; }
 
 std::string ratio(const Row& row) {
@@ -24,6 +30,8 @@ std::string gpus(const Row& row) {
 }
 
 std::string engine(const Row& row) { return row.engine.empty() ? "minimum" : row.engine; }
+
+std::string verdict(const Row& row) { return std::string(name_of(row.verdict)); }
 
 std::string fewest_gpus(const Row& row) {
   return row.min_layout ? with_commas(row.min_layout->gpus()) : "-";
@@ -39,39 +47,38 @@ struct Candidate {
 std::vector<Candidate> candidates(const Extent& e) {
   using R = const Row&;
   const std::size_t name_width = std::clamp<std::size_t>(e.longest_name, 5, 28);
+  const std::size_t gpu_width = std::max<std::size_t>(e.longest_gpu_id, 3);
   const bool several = e.models > 1;
+  // Each model and each engine has its own default length and cache dtype.
+  const bool defaults_vary = several || e.engines > 1;
+  const int dtype_rank = e.dtypes > 1 ? 0 : 6;
+  // clang-format off
   return {
-      {several, 0, {"model", "", name_width, [](R r) { return printable(r.model); }, true}},
-      {e.compares, 0, {"attention", "", 12, [](R r) { return r.variant; }, true}},
-      {e.batches > 1, 0, {"batch", "", 6, [](R r) { return number(r.workload.batch); }}},
-      // Each model has its own default length.
-      {e.seqs > 1 || several || e.engines > 1,
-       0,
-       {"seq", "", 7, [](R r) { return short_count(r.workload.seq); }}},
-      {e.engines > 1, 0, {"engine", "", 13, engine, true}},
-      {e.dtypes > 1 || e.engines > 1,
-       e.dtypes > 1 ? 0 : 6,
-       {"cache", "dtype", 6, [](R r) { return r.kv_dtype; }, true}},
-      {e.layouts > 1, 0, {"tp/pp/dp", "", 8, gpus}},
-      {true, 0, {"cache GiB", "in total", 9, [](R r) { return gib(r.cache_bytes()); }}},
-      {e.layouts > 1,
-       1,
-       {"cache GiB", "per GPU", 9, [](R r) { return gib(r.cache_bytes_per_gpu); }}},
-      {e.compares, 0, {"ratio", "to MHA", 6, ratio}},
-      {e.compares, 0, {"GiB saved", "in total", 9, [](R r) { return gib(r.saving_bytes); }}},
-      {several || e.compares,
-       3,
-       {"weights GiB", "in total", 11, [](R r) { return gib(r.weight_bytes); }}},
-      {e.gpus > 1, 0, {"GPU", "", 12, [](R r) { return printable(r.gpu.id); }, true}},
-      {e.gpus > 2, 3, {"GiB", "per GPU", 7, [](R r) { return gib(r.gpu.memory); }}},
-      {true,
-       0,
-       {"verdict", "", 8, [](R r) { return std::string(name_of(r.verdict)); }, true, true}},
-      {true, 1, {"spare GiB", "per GPU", 9, [](R r) { return gib(r.headroom_bytes); }}},
-      {true, 2, {"largest", "batch", 7, [](R r) { return number(r.max_batch); }}},
-      {true, 4, {"longest", "context", 9, [](R r) { return number(r.max_seq); }}},
-      {true, 5, {"fewest", "GPUs", 6, fewest_gpus}},
+    {several, 0,          {"model", "", name_width, [](R r) { return printable(r.model); }, true}},
+    {e.compares, 0,       {"attention", "", 12, [](R r) { return r.variant; }, true}},
+    {e.batches > 1, 0,    {"batch", "", 6, [](R r) { return number(r.workload.batch); }}},
+    {e.seqs > 1 || defaults_vary, 0,
+                          {"seq", "", 7, [](R r) { return short_count(r.workload.seq); }}},
+    {e.engines > 1, 0,    {"engine", "", 13, engine, true}},
+    {e.dtypes > 1 || defaults_vary, dtype_rank,
+                          {"cache", "dtype", 6, [](R r) { return r.kv_dtype; }, true}},
+    {e.layouts > 1, 0,    {"tp/pp/dp", "", 8, gpus}},
+    {true, 0,             {"cache", "in total", 11, [](R r) { return size(r.cache_bytes()); }}},
+    {e.compares, 1,       {"", "GB", 7, [](R r) { return gb(r.cache_bytes()); }}},
+    {e.layouts > 1, 1,    {"cache", "per GPU", 11, [](R r) { return size(r.cache_bytes_per_gpu); }}},
+    {e.compares, 0,       {"ratio", "to MHA", 6, ratio}},
+    {e.compares, 0,       {"saving", "in total", 11, [](R r) { return size(r.saving_bytes); }}},
+    {e.compares, 1,       {"", "GB", 7, [](R r) { return gb(r.saving_bytes); }}},
+    {several, 3,          {"weights", "in total", 11, [](R r) { return size(r.weight_bytes); }}},
+    {e.gpus > 1, 0,       {"GPU", "", gpu_width, [](R r) { return printable(r.gpu.id); }, true}},
+    {e.gpus > 2, 3,       {"GiB", "per GPU", 7, [](R r) { return gib(r.gpu.memory); }}},
+    {true, 0,             {"verdict", "", 8, verdict, true, true}},
+    {true, 2,             {"spare GiB", "per GPU", 9, [](R r) { return gib(r.headroom_bytes); }}},
+    {true, 4,             {"largest", "batch", 7, [](R r) { return number(r.max_batch); }}},
+    {true, 5,             {"longest", "context", 9, [](R r) { return number(r.max_seq); }}},
+    {true, 5,             {"fewest", "GPUs", 6, fewest_gpus}},
   };
+  // clang-format on
 }
 
 }  // namespace

@@ -22,6 +22,7 @@ struct Extent {
   std::size_t gpus = 1;
   bool compares = false;
   std::size_t longest_name = 0;
+  std::size_t longest_gpu_id = 0;
 
   [[nodiscard]] std::size_t workloads() const { return batches * seqs; }
   [[nodiscard]] std::size_t deployments() const { return engines * dtypes * layouts * gpus; }
