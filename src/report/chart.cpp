@@ -33,9 +33,11 @@ class Drawing {
  public:
   Drawing(Output& out, Chart chart) : out_(out), chart_(std::move(chart)) {
     double highest = 1e-6;
+    double highest_start = 0;
     for (Chart::Series& series : chart_.series) {
       std::sort(series.points.begin(), series.points.end(),
                 [](const Chart::Point& a, const Chart::Point& b) { return a.x < b.x; });
+      highest_start = std::max(highest_start, series.points.front().y.gib());
       for (const Chart::Point& point : series.points) {
         xs_.push_back(point.x);
         highest = std::max(highest, point.y.gib());
@@ -47,7 +49,8 @@ class Drawing {
               [](const Chart::Limit& a, const Chart::Limit& b) { return a.y < b.y; });
     // Far above the largest card, a line's height tells nothing and would flatten the rest.
     const double limit = chart_.limits.back().y.gib();
-    const double ceiling = limit > 0 ? std::clamp(highest, limit, 3 * limit) : highest;
+    const double ceiling =
+        limit > 0 ? std::clamp(highest, limit, 3 * std::max(limit, highest_start)) : highest;
     y_step_ = tick_step(ceiling);
     y_top_ = (std::floor(ceiling / y_step_) + 1) * y_step_;
     logarithmic_ = xs_.size() > 2 && xs_[xs_.size() / 2] < xs_.back() / 3;
