@@ -1,0 +1,63 @@
+"""The docs and the layout of the code cannot drift from what they describe."""
+
+import re
+import shutil
+import subprocess
+from pathlib import Path
+
+from harness import KVSIZE, ROOT, CliTest
+
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+
+
+def console_examples(page):
+    """Each `$ command` in a console block, with the lines that follow it."""
+    for block in re.findall(r"```console\n(.*?)```", page.read_text(), re.DOTALL):
+        for example in re.split(r"^\$ ", block, flags=re.MULTILINE)[1:]:
+            yield re.split(r"(?<!\\)\n", example, maxsplit=1)
+
+
+class Docs(CliTest):
+    def test_each_example_prints_what_it_shows(self):
+        """A line of three dots stands for any lines. Without output, it must just succeed."""
+        shutil.copytree(ROOT / "configs", self.folder / "configs")
+        self.env["PATH"] = f"{Path(KVSIZE).parent}:{self.env['PATH']}"
+        examples = [example for page in PAGES for example in console_examples(page)]
+        self.assertGreater(len(examples), 10)
+        for command, shown in examples:
+            with self.subTest(command):
+                done = subprocess.run(
+                    ["bash", "-o", "pipefail", "-c", command],
+                    cwd=self.folder,
+                    env=self.env,
+                    encoding="utf-8",
+                    stdout=subprocess.PIPE,
+                    stderr=subprocess.STDOUT,
+                )
+                self.assertEqual(done.returncode, 0, done.stdout)
+                lines = (shown or "...").splitlines()
+                pattern = "".join("(.*\n)*" if x == "..." else re.escape(x) + "\n" for x in lines)
+                self.assertTrue(re.fullmatch(pattern, done.stdout), done.stdout)
+
+    def test_links_lead_somewhere_and_the_readme_lists_every_page(self):
+        for page in PAGES:
+            for target in re.findall(r"\]\((?!https?:)([^)#]+)", page.read_text()):
+                self.assertTrue((page.parent / target).exists(), f"{page.name}: {target}")
+        for page in PAGES[1:]:
+            self.assertIn(f"docs/{page.name}", PAGES[0].read_text())
+
+    def test_the_library_example_is_the_one_that_is_built(self):
+        example = (ROOT / "tests/package/example.cpp").read_text()
+        self.assertIn(example, (ROOT / "docs/install.md").read_text())
+
+    def test_includes_point_one_way(self):
+        may_include = {"core": {"core"}}
+        may_include["source"] = may_include["core"] | {"source"}
+        may_include["reader"] = may_include["source"] | {"reader"}
+        may_include["allocation"] = may_include["core"] | {"allocation"}
+        may_include["plan"] = may_include["allocation"] | {"plan"}
+        may_include["report"] = may_include["plan"] | {"report"}
+        may_include["cli"] = may_include["report"] | {"cli"}
+        for path in (ROOT / "src").rglob("*.?pp"):
+            included = set(re.findall(r'#include "(\w+)/', path.read_text())) - {"kvsize"}
+            self.assertLessEqual(included, may_include[path.relative_to(ROOT).parts[1]], path)
