@@ -144,8 +144,8 @@ TEST_CASE("a large vocabulary is skipped in a few bounded reads") {
   CHECK(model.vocab_size == tokens);
   CHECK(model.weights.value().checkpoint_bytes == Bytes(256 * 100 * 2 + 256 * 256 / 32 * 18));
   CHECK(model.notes.empty());
-  CHECK(source.reads.size() <= 5);
-  CHECK(*std::max_element(source.reads.begin(), source.reads.end()) <= mebibytes(2));
+  CHECK(source.reads.size() <= 10);
+  CHECK(*std::max_element(source.reads.begin(), source.reads.end()) <= mebibytes(0.5));
 }
 
 TEST_CASE("damaged headers give a model or an Error, and nothing else") {

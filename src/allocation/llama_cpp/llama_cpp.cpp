@@ -104,9 +104,8 @@ void add_notes(const Model& model, const Layers& layers, const Placement& placem
                std::vector<std::string>& notes) {
   if (!is_from_gguf(model) && model.weights && model.weights->source != WeightSource::given) {
     const std::string& format = model.weights->format;
-    notes.push_back(fmt::format(
-        "llama.cpp needs a GGUF file, whose weights are taken to be {} (--weight-dtype q4_k_m)",
-        format.empty() ? "unquantized" : "as large as " + format));
+    notes.push_back(fmt::format("llama.cpp needs a GGUF file, sized here as {} (--weight-dtype)",
+                                format.empty() ? "unquantized" : format));
   }
   if (layers.changes_windows) {
     notes.emplace_back(

@@ -8,8 +8,9 @@
 namespace kvsize::gguf {
 namespace {
 
-constexpr std::uint64_t first_chunk_size = 256 << 10;
-constexpr std::uint64_t largest_chunk_size = 2 << 20;
+constexpr std::uint64_t first_chunk_size = 128 << 10;
+/// Larger chunks cost more in fresh pages than they save in reads.
+constexpr std::uint64_t largest_chunk_size = 512 << 10;
 constexpr std::uint64_t length_width = 8;
 
 /// Written out so that compilers make it one load.

@@ -123,7 +123,6 @@ LlamaCppTraits unknown_traits(std::string_view key, std::string_view value) {
 
 LlamaCppTraits converted_traits(const Config& text, const Model& model,
                                 std::string_view model_type) {
-  model_type = model_type.empty() ? text.text("model_type") : model_type;
   // Mistral's params.json converts to llama or, with a latent, to deepseek2.
   const Architecture* architecture = model_type == "params.json" && text.has("kv_lora_rank")
                                          ? find_architecture("deepseek2")

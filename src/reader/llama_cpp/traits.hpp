@@ -33,6 +33,6 @@ LlamaCppTraits unknown_traits(std::string_view key, std::string_view value);
 
 /// What llama.cpp would make of a config's model once converted. `model` has its caches.
 LlamaCppTraits converted_traits(const Config& text, const Model& model,
-                                std::string_view model_type = {});
+                                std::string_view model_type);
 
 }  // namespace kvsize::llama_cpp
