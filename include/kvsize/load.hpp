@@ -21,6 +21,9 @@ Model load_local_model(const std::string& path, const LoadOptions& options = {})
 /// Loads any of those, a preset, `ollama:NAME`, a Hub URL, `hf:org/name` or `org/name`.
 Model load_model(const std::string& name, const LoadOptions& options = {});
 
+/// `name` as it may be shown: a URL loses its `user:password@` and its query.
+std::string display_name(std::string_view name);
+
 std::vector<std::string_view> preset_names();
 
 }  // namespace kvsize

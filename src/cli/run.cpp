@@ -45,7 +45,7 @@ std::vector<Loaded> load_models(const Job& job) {
       if (job.models.size() == 1) {
         throw;
       }
-      models.push_back({{.name = name.text}, error.what()});
+      models.push_back({{.name = display_name(name.text)}, error.what()});
     }
   }
   return models;

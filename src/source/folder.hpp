@@ -10,7 +10,8 @@
 
 namespace kvsize {
 
-/// The files of one model, on disk or on the Hub. Paths are relative and use `/`.
+/// The files of one model, on disk or on the Hub. Paths are relative and use `/`. Several threads
+/// may open files at once.
 class Folder {
  public:
   Folder() = default;
@@ -24,7 +25,6 @@ class Folder {
   [[nodiscard]] std::unique_ptr<ByteSource> open(const std::string& path);
   /// The files in the folder and in its subfolders, sorted.
   [[nodiscard]] virtual std::vector<std::string> list() = 0;
-  /// A remote folder is slow to answer, and may be opened from several threads at once.
   [[nodiscard]] virtual bool is_remote() const { return false; }
 
  private:

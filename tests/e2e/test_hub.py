@@ -216,9 +216,11 @@ class TokenTest(SourceTest):
         self.assert_refused([REPO], "gated")
 
     def test_it_is_not_printed_from_a_git_url(self):
-        done = self.run_kvsize(f"https://user:{TOKEN}@huggingface.co/{REPO}")
+        url = f"https://user:{TOKEN}@huggingface.co/{REPO}"
+        done = self.run_kvsize(url, "--config", url, "--json")
         self.assertIn("gated", done.stderr)
-        self.assertNotIn(TOKEN, done.stderr)
+        self.assertIn("only local files", done.stderr)
+        self.assertNotIn(TOKEN, done.stdout + done.stderr)
 
     def test_it_is_not_printed_when_a_server_echoes_it(self):
         self.env["HF_TOKEN"] = TOKEN

@@ -29,7 +29,7 @@ class FolderTest(SourceTest):
         return write(self.folder / "tiny", files)
 
     def test_a_folder_or_its_config_gives_the_stored_weights(self):
-        folder = self.model(checkpoint(shards=3))
+        folder = self.model(checkpoint(shards=len(SHAPES)))
         for args in (["tiny"], ["tiny/"], ["--config", folder], ["--config", "tiny/config.json"]):
             row = self.assert_read(*args)
             self.assertEqual((row["model"], row["checkpoint_bytes"]), ("tiny", 2 * PARAMETERS))

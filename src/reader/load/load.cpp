@@ -32,6 +32,11 @@ namespace {
 
 }  // namespace
 
+std::string display_name(std::string_view name) {
+  const bool is_url = name.find("://") != std::string_view::npos;
+  return without_password(is_url ? name.substr(0, name.find('?')) : name);
+}
+
 Model load_model(const std::string& name, const LoadOptions& options) {
   constexpr std::string_view ollama = "ollama:";
   if (name == "-" || type_of(name) != std::filesystem::file_type::not_found) {

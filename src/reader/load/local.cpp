@@ -85,6 +85,10 @@ Model load_folder(const fs::path& path, const LoadOptions& options) {
 }
 
 [[noreturn]] void fail_as_missing(const fs::path& path) {
+  if (path.string().find("://") != std::string::npos) {
+    fail("{}: --config reads only local files; pass a Hub URL without it",
+         display_name(path.string()));
+  }
   const std::vector<std::string> entries = entries_of(LocalFolder(path.parent_path()).name());
   const std::vector<std::string_view> names(entries.begin(), entries.end());
   const std::string typed = path.filename().string();

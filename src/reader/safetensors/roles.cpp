@@ -100,7 +100,8 @@ Role role_outside_layers(std::string_view pattern, std::size_t rank) {
     return Role::head;
   }
   if (rank == 2 && is_table(pattern)) {
-    return Role::embedding;
+    const bool is_vocabulary = !contains_any(last_part(pattern), "position|wpe|token_type");
+    return is_vocabulary ? Role::embedding : Role::replicated;
   }
   return rank >= 2 && !stack_of(pattern).empty() ? Role::projection : Role::replicated;
 }

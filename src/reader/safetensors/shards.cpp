@@ -12,7 +12,9 @@
 namespace kvsize::safetensors {
 namespace {
 
-constexpr std::size_t concurrent_requests = 8;
+constexpr std::size_t max_threads = 8;
+/// On disk there is no waiting to overlap, and only parsing many headers repays a thread.
+constexpr std::size_t local_shards_per_thread = 16;
 
 std::vector<std::string> shards_named_by(ByteSource& index, const std::string& prefix) {
   require_download(index);
@@ -44,7 +46,7 @@ class ShardQueue {
 
   std::vector<StoredTensor> read_all() {
     const std::size_t threads =
-        folder_.is_remote() ? std::min(concurrent_requests, paths_.size()) : 1;
+        std::min(max_threads, paths_.size() / (folder_.is_remote() ? 1 : local_shards_per_thread));
     std::vector<std::future<void>> others;
     while (others.size() + 1 < threads) {
       // With both policies, a system that has no thread to spare runs the work later instead.
