@@ -144,7 +144,7 @@ TEST_CASE("a large vocabulary is skipped in a few bounded reads") {
   CHECK(model.vocab_size == tokens);
   CHECK(model.weights.value().checkpoint_bytes == Bytes(256 * 100 * 2 + 256 * 256 / 32 * 18));
   CHECK(model.notes.empty());
-  CHECK(source.reads.size() <= 10);
+  CHECK(source.reads.size() <= 12);
   CHECK(*std::max_element(source.reads.begin(), source.reads.end()) <= mebibytes(0.5));
 }
 

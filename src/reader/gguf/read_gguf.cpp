@@ -104,7 +104,7 @@ Model read_model(ByteSource& file, const Dimensions& overrides, const GgufPartLo
   Metadata metadata(file.name(), std::move(header.entries));
   check_is_model(metadata);
 
-  Model model{.name = file.name()};
+  Model model{.name = file.name(), .provenance = {.kind = Provenance::Kind::gguf}};
   const Architecture* known = llama_cpp::find_architecture(metadata.architecture());
   const Architecture architecture =
       known != nullptr ? *known : assume_architecture(metadata, header.tensors);
