@@ -121,6 +121,11 @@ TEST_CASE("a checkpoint may declare its cache's dtype") {
   CHECK(beside.kv_dtype == nvfp4);
   CHECK(beside.kv_dtype_key == "quantization.kv_cache_quant_algo in hf_quant_config.json");
 
+  const Sidecars fp8_cache{{"hf_quant_config.json", R"({"kv_cache_quant_algo": "FP8"})"}};
+  CHECK_FALSE(
+      checkpoint(llama_8b, R"({"quant_algo": "FP8", "kv_cache_quant_algo": null})", fp8_cache)
+          .kv_dtype);
+
   const std::string scheme = R"("kv_cache_scheme": {"type": "float", "num_bits": 8})";
   const Model cache_only =
       checkpoint(llama_8b, R"({"quant_method": "compressed-tensors", )" + scheme + "}");

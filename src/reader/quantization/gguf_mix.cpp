@@ -23,8 +23,8 @@ constexpr auto mixes = std::to_array<GgufMix>({
     {"q4_k_s", "Q4_K", {"Q5_K", first_four}, {"Q5_K", first_eighth}},
     {"q4_1", "Q4_1"},
     {"q4_0", "Q4_0"},
-    {"iq4_nl", "IQ4_NL", {"Q5_K"}, {"Q5_K", first_eighth}},
-    {"iq4_xs", "IQ4_XS", {"Q5_K"}, {"Q5_K", first_eighth}},
+    {"iq4_nl", "IQ4_NL", {"Q5_K", four_to_a_head}, {"Q5_K", first_eighth}},
+    {"iq4_xs", "IQ4_XS", {"Q5_K", four_to_a_head}, {"Q5_K", first_eighth}},
     {"q3_k_l", "Q3_K", {"Q5_K"}, {"Q5_K"}, {"Q5_K"}, {"Q4_K"}},
     {"q3_k_m",
      "Q3_K",
@@ -33,7 +33,7 @@ constexpr auto mixes = std::to_array<GgufMix>({
      {"Q4_K"},
      {"Q4_K"}},
     {"q3_k_s", "Q3_K"},
-    {"q2_k", "Q2_K", {"Q4_K"}, {"Q3_K"}, {"Q3_K"}},
+    {"q2_k", "Q2_K", {"Q4_K", four_to_a_head, "Q3_K"}, {"Q3_K"}, {"Q3_K"}},
 });
 
 /// The type that stands in where a row is no multiple of 256 values.
@@ -46,7 +46,7 @@ constexpr auto stand_ins = std::to_array<std::pair<std::string_view, std::string
     {"Q6_K", "Q8_0"},
 });
 
-bool includes(Layers layers, int layer, int count) {
+bool includes(Layers layers, const TensorGroup& tensor, int layer, int count) {
   switch (layers) {
     case first_two:
       return layer < 2;
@@ -58,6 +58,8 @@ bool includes(Layers layers, int layer, int count) {
       return layer < count / 8;
     case sensitive:
       return layer < count / 8 || layer >= 7 * count / 8 || (layer - count / 8) % 3 == 2;
+    case four_to_a_head:  // Four or more query heads share each KV head.
+      return tensor.rows * 4 <= tensor.columns;
     default:
       return true;
   }
@@ -91,7 +93,7 @@ std::string_view type_for(const GgufMix& mix, const TensorGroup& tensor, bool is
   }
   const Upgrade upgrade = upgrade_for(mix, tensor.name);
   const std::string_view type =
-      includes(upgrade.layers, layer, layers) ? upgrade.type : upgrade.elsewhere;
+      includes(upgrade.layers, tensor, layer, layers) ? upgrade.type : upgrade.elsewhere;
   return type.empty() ? mix.usual : type;
 }
 

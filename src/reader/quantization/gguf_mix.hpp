@@ -8,7 +8,15 @@
 namespace kvsize::quantization {
 
 /// The layers in which a mix gives a tensor a larger type.
-enum class Layers { all, first_two, first_four, first_sixteenth, first_eighth, sensitive };
+enum class Layers {
+  all,
+  first_two,
+  first_four,
+  first_sixteenth,
+  first_eighth,
+  sensitive,
+  four_to_a_head
+};
 
 struct Upgrade {
   std::string_view type;  ///< Empty for none.

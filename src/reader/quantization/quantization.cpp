@@ -17,11 +17,11 @@ constexpr Keys declaration_keys =
     "llm_config.quantization_config|language_config.quantization_config|"
     "thinker_config.quantization_config";
 
-constexpr std::string_view modelopt_sidecar = "hf_quant_config.json";
+constexpr Keys cache_keys = "kv_cache_scheme|kv_cache_quant_algo";
 
 /// Files that quantizers wrote before they named themselves in `quant_method`.
 constexpr auto sidecar_methods = std::to_array<std::pair<std::string_view, std::string_view>>({
-    {modelopt_sidecar, "modelopt"},
+    {"hf_quant_config.json", "modelopt"},
     {"quantize_config.json", "gptq"},
     {"quant_config.json", "awq"},
 });
@@ -98,8 +98,14 @@ std::optional<DType> cache_dtype(const Declaration& declaration, const Value& sc
   return name == "fp8" || name == "nvfp4" ? find_dtype(name) : std::nullopt;
 }
 
+/// False also where the key is null, which says that the cache is not quantized.
+bool omits_cache(const Config& settings) {
+  const auto scheme = settings.with_defaults(R"({"kv_cache_scheme": ""})", "").find(cache_keys);
+  return scheme && !scheme->is_from_file();
+}
+
 void read_cache_dtype(const Declaration& declaration, Model& model) {
-  const auto scheme = declaration.settings.find("kv_cache_scheme|kv_cache_quant_algo");
+  const auto scheme = declaration.settings.find(cache_keys);
   if (scheme && scheme->is_truthy()) {
     if (const auto dtype = cache_dtype(declaration, *scheme)) {
       const bool is_sidecar = declaration.source.ends_with(".json");
@@ -160,7 +166,7 @@ void read_quantization(const Config& root, const SidecarLookup& sidecars, Model&
     read_cache_dtype(*own, model);
   }
   // ModelOpt writes its settings twice, and some versions name the cache in the sidecar alone.
-  const bool needs_sidecar = !own || (own->method == "modelopt" && !model.kv_dtype);
+  const bool needs_sidecar = !own || (own->method == "modelopt" && omits_cache(own->settings));
   const auto beside = needs_sidecar ? in_sidecar(root, sidecars) : std::nullopt;
   if (beside) {
     read_cache_dtype(*beside, model);
