@@ -104,6 +104,13 @@ TEST_CASE("a path outranks a class among compressed-tensors' targets") {
   CHECK(model.weight_format == "int8");
 }
 
+TEST_CASE("of two regular expressions among those targets, the first wins") {
+  const Model model = checkpoint(llama_8b, R"({"config_groups": {
+      "group_0": {"targets": ["re:.*layers.(30|31).mlp.*"], "weights": {"num_bits": 16}},
+      "group_1": {"targets": ["re:.*mlp.*"], "weights": {"num_bits": 4}}}})");
+  CHECK(packed_matrices(model) == 30 * 3);
+}
+
 TEST_CASE("sidecars stand in for a missing quantization_config") {
   const auto format = [](const std::string& name, const std::string& text) {
     return weights_of(checkpoint(llama_8b, "", {{name, text}})).format;
@@ -152,6 +159,7 @@ TEST_CASE("what cannot be sized leaves the weights unknown and the cache known")
       {R"({"quant_method": "gptq", "bits": 0})", "quantization_config.bits is 0"},
       {R"({"quant_method": "awq", "modules_to_not_convert": 7})", "modules_to_not_convert is 7"},
       {R"({"quant_method": "mxfp4"})", "quantizes no module"},
+      {R"({"quant_method": "compressed-tensors", "format": "mxfp8-quantized"})", "which modules"},
       {R"({"quant_algo": "MIXED_PRECISION"})", "which modules"},
       {compressed(R"({"num_bits": 4})", R"("sparsity_config": {"format": "sparse-24-bitmask"},)"),
        "sparsity_config.format"},

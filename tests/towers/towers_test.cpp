@@ -70,9 +70,10 @@ TEST_CASE("an unknown tower is estimated from its dimensions") {
   CHECK_THAT(model.notes.at(0), mentions("vision_config is of an unknown kind"));
 }
 
-TEST_CASE("a tower's bad dimension is refused by name") {
-  CHECK_THROWS_WITH(with_towers(R"({"model_type": "qwen3_vl", "vision_config": {"depth": -1}})"),
-                    mentions("vision_config.depth"));
+TEST_CASE("a tower that cannot be read leaves the weights unknown, and names the key") {
+  const Model model = with_towers(R"({"model_type": "qwen3_vl", "vision_config": {"depth": -1}})");
+  CHECK_FALSE(model.weights);
+  CHECK_THAT(model.notes.at(0), mentions("vision_config.depth") && mentions("--weights"));
 }
 
 }  // namespace

@@ -4,9 +4,12 @@
 
 #include "core/text.hpp"
 #include "reader/quantization/methods.hpp"
+#include "reader/safetensors/names.hpp"
 
 namespace kvsize::quantization {
 namespace {
+
+using safetensors::contains_any;
 
 Scheme float_scheme(const Config& weights, Count bits, Count group) {
   if (bits < 8 || group == 32) {
@@ -55,14 +58,12 @@ Target kind_of(std::string_view target) {
 }
 
 void set_target(std::string_view target, const Packing& packing, Recipe& recipe) {
-  const auto has = [&](std::string_view word) {
-    return target.find(word) != std::string_view::npos;
-  };
+  const auto has = [&](std::string_view words) { return contains_any(target, words); };
   if (kind_of(target) != Target::by_class) {
     recipe.set(target, packing);
   } else if (has("Embedding")) {
     recipe.set({Part::embedding}, packing);
-  } else if (has("Expert") || has("MoE") || has("Moe")) {
+  } else if (has("Expert|MoE|Moe")) {
     recipe.set({Part::experts}, packing);
   } else if (has("LMHead")) {
     recipe.set({Part::head}, packing);
@@ -74,8 +75,10 @@ void set_target(std::string_view target, const Packing& packing, Recipe& recipe)
 }
 
 void read_config_groups(const Config& settings, Recipe& recipe) {
+  Members groups = members_of(settings, "config_groups");
+  std::reverse(groups.begin(), groups.end());  // Among targets of a kind, the first wins.
   for (const Target kind : {Target::by_class, Target::by_regex, Target::by_path}) {
-    for (const auto& [name, value] : members_of(settings, "config_groups")) {
+    for (const auto& [name, value] : groups) {
       const Config group = value.object();
       const auto weights = group.object("weights");
       if (!weights) {
@@ -86,10 +89,7 @@ void read_config_groups(const Config& settings, Recipe& recipe) {
         format->refuse("whose size is not known");
       }
       const Packing packing = group_packing(*weights, format ? format->text() : "");
-      if (!group.has("targets") && kind == Target::by_class) {
-        set_target("Linear", packing, recipe);
-      }
-      for (const Value& target : group.items("targets")) {
+      for (const Value& target : group.require("targets").items()) {
         if (kind_of(target.text()) == kind) {
           set_target(target.text(), packing, recipe);
         }
@@ -98,11 +98,18 @@ void read_config_groups(const Config& settings, Recipe& recipe) {
   }
 }
 
+/// A config that packs no module is either about the cache alone, or incomplete.
+void require_purpose(const Declaration& declaration, const Recipe& recipe) {
+  const Config& settings = declaration.settings;
+  if (!recipe.packs_anything() && (settings.has("quant_algo") || !settings.has(cache_keys))) {
+    fail("{} does not say which modules are quantized", declaration.source);
+  }
+}
+
 Scheme modelopt_scheme(const Config& settings) {
   const Value algorithm = settings.require("quant_algo");
-  const auto has = [name = lowercase(algorithm.text())](std::string_view word) {
-    return name.find(word) != std::string::npos;
-  };
+  const std::string name = lowercase(algorithm.text());
+  const auto has = [&](std::string_view words) { return contains_any(name, words); };
   if (has("nvfp4")) {
     Scheme scheme = nvfp4_blocks();
     scheme.block_columns = group_size(settings, "group_size", 16);
@@ -111,7 +118,7 @@ Scheme modelopt_scheme(const Config& settings) {
   if (has("mxfp")) {
     return microscaled(has("mxfp4") ? 4 : 8);
   }
-  if (has("awq") || has("w4a")) {
+  if (has("awq|w4a")) {
     Scheme scheme = grouped_integers("awq", 4, group_size(settings, "group_size", 128), false);
     scheme.block_bits = 32;
     return scheme;
@@ -120,9 +127,9 @@ Scheme modelopt_scheme(const Config& settings) {
     return fp8_blocks(128, 128);
   }
   if (has("fp8")) {
-    return fp8_blocks(has("per_channel") || has("_pc_") ? 1 : Scheme::all, Scheme::all);
+    return fp8_blocks(has("per_channel|_pc_") ? 1 : Scheme::all, Scheme::all);
   }
-  if (!has("w8a") && !has("int8")) {
+  if (!has("w8a|int8")) {
     algorithm.refuse("which is not a known format");
   }
   return grouped_integers("", 8, Scheme::all, false);
@@ -163,6 +170,7 @@ void read_compressed_tensors(const Declaration& declaration, Reading& reading) {
     sparse->refuse("whose size is not known");
   }
   read_config_groups(settings, reading.recipe);
+  require_purpose(declaration, reading.recipe);
   leave_alone(settings, "ignore", reading.recipe);
 }
 
@@ -179,12 +187,10 @@ void read_modelopt(const Declaration& declaration, Reading& reading) {
     read_quantized_layers(settings, recipe);
   } else if (settings.text("quant_algo", "MIXED_PRECISION") != "MIXED_PRECISION") {
     recipe.set({Part::dense, Part::experts, Part::towers}, modelopt_scheme(settings));
-  } else if (settings.has("config_groups|quant_algo")) {
+  } else {
     read_config_groups(settings, recipe);
-    if (!recipe.packs_anything()) {
-      fail("{} does not say which modules are quantized", declaration.source);
-    }
   }
+  require_purpose(declaration, recipe);
   leave_alone(settings, "exclude_modules|ignore", recipe);
 }
 

@@ -1,11 +1,11 @@
 #include "reader/quantization/gguf_mix.hpp"
 
-#include <algorithm>
 #include <array>
 #include <utility>
 
 #include "reader/gguf/ggml_types.hpp"
 #include "reader/quantization/parts.hpp"
+#include "reader/safetensors/names.hpp"
 
 namespace kvsize::quantization {
 namespace {
@@ -67,21 +67,17 @@ bool includes(Layers layers, const TensorGroup& tensor, int layer, int count) {
 
 /// Tensors are named as in a config's checkpoint or as in a GGUF.
 Upgrade upgrade_for(const GgufMix& mix, std::string_view name) {
-  const auto is = [&](std::initializer_list<std::string_view> words) {
-    return std::any_of(words.begin(), words.end(), [&](std::string_view word) {
-      return name.find(word) != std::string_view::npos;
-    });
-  };
-  if (is({".v_proj", "attn_v."})) {
+  const auto is = [&](std::string_view words) { return safetensors::contains_any(name, words); };
+  if (is(".v_proj|.wv|self.value|attn_v.")) {
     return mix.values;
   }
-  if (is({"down_proj", ".w2", "ffn_down"})) {
-    return mix.down;
-  }
-  if (is({".o_proj", "attn_output"})) {
+  if (is(".o_proj|attn_output|attn.c_proj|attention.output|attention.dense|attention.wo")) {
     return mix.output;
   }
-  return is({"qkv"}) ? mix.fused : Upgrade{};
+  if (is("down_proj|ffn_down|.w2|.c_proj|.fc2|.fc_out|4h_to_h|output_linear|output.dense")) {
+    return mix.down;
+  }
+  return is("qkv|c_attn|query_key_value") ? mix.fused : Upgrade{};
 }
 
 std::string_view type_for(const GgufMix& mix, const TensorGroup& tensor, bool is_head, int layer,

@@ -10,6 +10,8 @@
 
 namespace kvsize::quantization {
 
+inline constexpr Keys cache_keys = "kv_cache_scheme|kv_cache_quant_algo";
+
 /// A quantization config, from config.json or from a sidecar.
 struct Declaration {
   std::string method;  ///< In lower case with underscores. Empty if nothing tells.

@@ -5,10 +5,12 @@
 #include <charconv>
 
 #include "core/text.hpp"
+#include "reader/safetensors/names.hpp"
 
 namespace kvsize::quantization {
 namespace {
 
+using safetensors::contains_any;
 using Words = std::vector<std::string_view>;
 using Meaning = std::pair<std::string_view, std::string_view>;
 
@@ -63,15 +65,11 @@ constexpr auto compounds = std::to_array<Meaning>({
 
 /// A tower is packed or left alone as a whole, whichever of its modules a pattern names.
 constexpr auto tower_words = std::to_array<Meaning>({
-    {"project merge connector resampler aligner embed_vision embed_audio mlp1",
+    {"project|merge|connector|resampler|aligner|embed_vision|embed_audio|mlp1",
      ".multi_modal_projector.*"},
-    {"vision visual vpm vit image", ".visual.* .multi_modal_projector.*"},
-    {"audio sound", ".audio_tower.* .multi_modal_projector.*"},
+    {"vision|visual|vpm|vit|image", ".visual.* .multi_modal_projector.*"},
+    {"audio|sound", ".audio_tower.* .multi_modal_projector.*"},
 });
-
-bool contains(std::string_view text, std::string_view part) {
-  return text.find(part) != std::string_view::npos;
-}
 
 std::string_view without_stars(std::string_view word) {
   word.remove_prefix(std::min(word.find_first_not_of('*'), word.size()));
@@ -88,7 +86,7 @@ std::string usual_word(std::string_view word) {
   const std::string_view bare = without_stars(word);
   for (const auto& [other, meaning] : synonyms) {
     // `*attn*` is left as it is, because it also names linear_attn.
-    if (bare == other && !(word.starts_with('*') && contains(meaning, bare))) {
+    if (bare == other && !(word.starts_with('*') && meaning.ends_with(bare))) {
       return usual.replace(word.find(bare), bare.size(), meaning);
     }
   }
@@ -127,11 +125,9 @@ std::vector<std::string> usual_words(std::string_view path) {
 
 std::vector<std::string> tower_globs(std::string_view outline) {
   for (const auto& [words, globs] : tower_words) {
-    for (const std::string_view word : split(words, ' ')) {
-      if (contains(outline, word) && !contains(outline, "per_layer")) {
-        const Words parts = split(globs, ' ');
-        return {parts.begin(), parts.end()};
-      }
+    if (contains_any(outline, words) && !contains_any(outline, "per_layer|altup")) {
+      const Words parts = split(globs, ' ');
+      return {parts.begin(), parts.end()};
     }
   }
   return {};

@@ -1,12 +1,13 @@
 #include "reader/quantization/parts.hpp"
 
+#include "reader/safetensors/names.hpp"
+
 namespace kvsize::quantization {
 namespace {
 
 bool is_router(std::string_view name) {
-  return name.ends_with(".gate") || name.ends_with("expert_gate") ||
-         name.find(".router") != std::string_view::npos ||
-         name.find("ffn_gate_inp") != std::string_view::npos;
+  return name.ends_with(".gate") ||
+         safetensors::contains_any(name, "expert_gate|.router|ffn_gate_inp");
 }
 
 }  // namespace

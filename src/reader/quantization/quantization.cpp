@@ -5,10 +5,12 @@
 
 #include "core/text.hpp"
 #include "reader/quantization/methods.hpp"
+#include "reader/unknown_weights.hpp"
 
 namespace kvsize {
 namespace {
 
+using quantization::cache_keys;
 using quantization::Declaration;
 
 /// MLX writes `quantization`, and may leave the original's `quantization_config` beside it.
@@ -16,8 +18,6 @@ constexpr Keys declaration_keys =
     "quantization|quantization_config|compression_config|text_config.quantization_config|"
     "llm_config.quantization_config|language_config.quantization_config|"
     "thinker_config.quantization_config";
-
-constexpr Keys cache_keys = "kv_cache_scheme|kv_cache_quant_algo";
 
 /// Files that quantizers wrote before they named themselves in `quant_method`.
 constexpr auto sidecar_methods = std::to_array<std::pair<std::string_view, std::string_view>>({
@@ -116,6 +116,7 @@ void read_cache_dtype(const Declaration& declaration, Model& model) {
 }
 
 void size_weights(const Declaration& declaration, Model& model) {
+  model.weight_format = fmt::format("{:.40}", declaration.method);
   auto [recipe, why_estimated, drops_draft] = quantization::read_method(declaration);
   model.weight_format = recipe.name();
   if (!model.weights || !recipe.packs_anything()) {
@@ -140,24 +141,6 @@ void size_weights(const Declaration& declaration, Model& model) {
   }
 }
 
-/// The cache does not depend on the weights, so it is answered whatever is wrong with their format.
-void size_weights_or_explain(const Declaration& declaration, Model& model) {
-  model.weight_format = fmt::format("{:.40}", declaration.method);
-  try {
-    size_weights(declaration, model);
-  } catch (const Overflow&) {
-    throw;
-  } catch (const Error& error) {
-    std::string_view cause = error.what();
-    if (const std::string file = declaration.settings.file_name() + ": "; cause.starts_with(file)) {
-      cause.remove_prefix(file.size());
-    }
-    model.weights.reset();
-    model.notes.push_back(
-        fmt::format("weights are unknown, as {}; pass --weights", take_until(cause, ';')));
-  }
-}
-
 }  // namespace
 
 void read_quantization(const Config& root, const SidecarLookup& sidecars, Model& model) {
@@ -172,7 +155,8 @@ void read_quantization(const Config& root, const SidecarLookup& sidecars, Model&
     read_cache_dtype(*beside, model);
   }
   if (own || beside) {
-    size_weights_or_explain(own ? *own : *beside, model);
+    const Declaration& declaration = own ? *own : *beside;
+    count_or_explain(declaration.settings, model, [&] { size_weights(declaration, model); });
   }
   if (model.weights) {
     model.weights->checkpoint_bytes =

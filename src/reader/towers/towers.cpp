@@ -5,6 +5,7 @@
 
 #include "core/text.hpp"
 #include "reader/towers/tower.hpp"
+#include "reader/unknown_weights.hpp"
 
 namespace kvsize {
 namespace {
@@ -82,25 +83,31 @@ void add_tower(const towers::Tower& tower, std::string_view model_type, const Mo
   }
 }
 
-}  // namespace
-
-void add_towers(const Config& root, Model& model) {
-  if (!model.weights || !model.hidden_size || root.is_truthy("language_model_only")) {
-    return;
-  }
+void add_all(const Config& root, Count text_width, Weights& weights,
+             std::vector<std::string>& notes) {
   const Config wrapper = root.object("thinker_config").value_or(root);
   // Mistral's params.json has no model_type.
   const std::string_view model_type =
       wrapper.text("model_type", root.has("vision_encoder") ? "mistral3" : "");
   for (const Modality& modality : modalities) {
-    if (const auto tower = build_tower(wrapper, model_type, modality, *model.hidden_size)) {
-      add_tower(*tower, model_type, modality, *model.weights, model.notes);
+    if (const auto tower = build_tower(wrapper, model_type, modality, text_width)) {
+      add_tower(*tower, model_type, modality, weights, notes);
     }
   }
   if (root.has("talker_config")) {
-    model.weights->source = WeightSource::estimated;
-    model.notes.emplace_back("the speech generator in talker_config is left out of the weights");
+    weights.source = WeightSource::estimated;
+    notes.emplace_back("the speech generator in talker_config is left out of the weights");
   }
+}
+
+}  // namespace
+
+void add_towers(const Config& root, Model& model) {
+  count_or_explain(root, model, [&] {
+    if (model.weights && model.hidden_size && !root.is_truthy("language_model_only")) {
+      add_all(root, *model.hidden_size, *model.weights, model.notes);
+    }
+  });
 }
 
 }  // namespace kvsize

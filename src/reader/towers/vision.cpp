@@ -436,6 +436,11 @@ constexpr auto catalogue = std::to_array<Catalogued>({
 std::span<const Catalogued> vision_catalogue() { return catalogue; }
 
 void estimate_vision(Tower& tower) {
+  tower.read_shape(clip_large);
+  if (tower.used_defaults) {
+    // A lone width or depth may mean anything, so this is taken for the commonest encoder.
+    tower.own = Config({"", "{}"});
+  }
   clip(tower, clip_large);
   tower.add_projector({tower.shape.width, tower.text_width, tower.text_width}, Bias::yes);
   tower.is_estimate = true;

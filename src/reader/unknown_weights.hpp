@@ -1,0 +1,31 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "core/text.hpp"
+#include "kvsize/model.hpp"
+#include "reader/config/config.hpp"
+
+namespace kvsize {
+
+/// Runs `count`, which reads `file`. The cache does not depend on the weights, so an Error only
+/// makes them unknown, with a note that gives its cause.
+template <class Counter>
+void count_or_explain(const Config& file, Model& model, Counter count) {
+  try {
+    count();
+  } catch (const Overflow&) {
+    throw;
+  } catch (const Error& error) {
+    std::string_view cause = error.what();
+    if (const std::string prefix = file.file_name() + ": "; cause.starts_with(prefix)) {
+      cause.remove_prefix(prefix.size());
+    }
+    model.weights.reset();
+    model.notes.push_back(
+        fmt::format("weights are unknown, as {}; pass --weights", take_until(cause, ';')));
+  }
+}
+
+}  // namespace kvsize
