@@ -1,50 +1,37 @@
-#include <random>
-
 #include "serving/served.hpp"
+#include "support/random_model.hpp"
 
 namespace kvsize::test {
 namespace {
 
-/// Seeded draws that are the same with every standard library.
-class Dice {
- public:
-  int below(int limit) { return static_cast<int>(random_() % static_cast<unsigned>(limit)); }
-  bool chance() { return below(4) == 0; }
-  /// Spread evenly over the orders of magnitude up to 2^bits.
-  Count magnitude(int bits) { return 1 + below(1 << below(bits + 1)); }
+bool seldom(Dice& dice) { return dice.between(0, 3) == 0; }
 
-  template <class Value>
-  Value among(std::initializer_list<Value> values) {
-    return values.begin()[below(static_cast<int>(values.size()))];
-  }
-
- private:
-  std::mt19937 random_{2027};  // NOLINT(cert-msc51-cpp)
-};
+/// Spread evenly over the orders of magnitude up to 2^bits.
+Count magnitude(Dice& dice, int bits) { return dice.between(1, 1 << dice.between(0, bits)); }
 
 Engine draw_vllm(Dice& dice) {
-  VllmOptions options{.version = fmt::format("0.{}.2", 10 + dice.below(21)),
-                      .enable_prefix_caching = dice.chance(),
-                      .speculative_tokens = dice.chance() ? 3 : 0,
-                      .no_async_scheduling = dice.chance()};
-  if (dice.chance()) {
-    options.kv_cache_memory = gibibytes(1 + dice.below(8));
+  VllmOptions options{.version = fmt::format("0.{}.2", dice.between(10, 30)),
+                      .enable_prefix_caching = seldom(dice),
+                      .speculative_tokens = seldom(dice) ? 3 : 0,
+                      .no_async_scheduling = seldom(dice)};
+  if (seldom(dice)) {
+    options.kv_cache_memory = gibibytes(dice.between(1, 8));
   }
   return options;
 }
 
 Engine draw_sglang(Dice& dice) {
-  return SglangOptions{.page_size = dice.among({1, 1, 64}),
-                       .swa_full_tokens_ratio = dice.among({0.8, 0.3, 0.07}),
-                       .mamba_full_memory_ratio = dice.among({0.9, 0.1, 6.0}),
-                       .disable_radix_cache = dice.chance()};
+  return SglangOptions{.page_size = dice.one_of({1, 1, 64}),
+                       .swa_full_tokens_ratio = dice.one_of({0.8, 0.3, 0.07}),
+                       .mamba_full_memory_ratio = dice.one_of({0.9, 0.1, 6.0}),
+                       .disable_radix_cache = seldom(dice)};
 }
 
 void check_growth(const Served& served, Dice& dice) {
-  const Count seq = dice.magnitude(18);
-  const Count batch = dice.magnitude(9);
-  const Count longer = seq + dice.magnitude(12);
-  const Count larger = batch + dice.magnitude(3);
+  const Count seq = magnitude(dice, 18);
+  const Count batch = magnitude(dice, 9);
+  const Count longer = seq + magnitude(dice, 12);
+  const Count larger = batch + magnitude(dice, 3);
   CAPTURE(seq, batch, longer, larger);
   REQUIRE(served.headroom(longer, batch) <= served.headroom(seq, batch));
   REQUIRE(served.headroom(seq, larger) <= served.headroom(seq, batch));
@@ -54,7 +41,7 @@ void check_growth(const Served& served, Dice& dice) {
 
 /// The batch fits exactly when the engine starts and its concurrency covers the batch.
 void check_agreement(const Served& served, const Deployment& deployment, Dice& dice) {
-  const Count seq = dice.magnitude(18);
+  const Count seq = magnitude(dice, 18);
   const Capacity capacity = served.capacity(seq);
   const Count most =
       static_cast<std::int64_t>(capacity.concurrency.value_or(0)) * deployment.layout.dp;
@@ -67,17 +54,25 @@ void check_agreement(const Served& served, const Deployment& deployment, Dice& d
   }
 }
 
+std::vector<Model> models(Dice& dice) {
+  std::vector<Model> all;
+  for (const std::string_view preset : preset_names()) {
+    all.push_back(load_model(std::string(preset)));
+    all.push_back(weighing(random_model(dice), gibibytes(dice.between(1, 70))));
+  }
+  return all;
+}
+
 TEST_CASE("usage never shrinks, and agrees with capacity") {
   const auto draw_engine = GENERATE(draw_vllm, draw_sglang);
-  Dice dice;
+  Dice dice(6);
   int answered = 0;
-  for (const std::string_view preset : preset_names()) {
-    const Model model = load_model(std::string(preset));
+  for (const Model& model : models(dice)) {
     for (int round = 0; round < 12; ++round) {
       const Deployment deployment{
-          .gpu = find_gpu(dice.among({"a100-80gb", "h200", "b200", "1000GiB"})),
-          .layout = {dice.among({1, 2, 4}), dice.among({1, 1, 3}), dice.among({1, 1, 2})},
-          .cache = dice.chance() ? CachePrecision{fp8, fp8} : CachePrecision{},
+          .gpu = find_gpu(dice.one_of({"a100-80gb", "h200", "b200", "1000GiB"})),
+          .layout = {dice.one_of({1, 2, 4}), dice.one_of({1, 1, 3}), dice.one_of({1, 1, 2})},
+          .cache = seldom(dice) ? CachePrecision{fp8, fp8} : CachePrecision{},
           .engine = draw_engine(dice)};
       std::optional<Served> served;
       try {
@@ -86,7 +81,7 @@ TEST_CASE("usage never shrinks, and agrees with capacity") {
         continue;
       }
       ++answered;
-      CAPTURE(preset, round, served->terms().engine);
+      CAPTURE(model.name, round, served->terms().engine);
       for (int question = 0; question < 6; ++question) {
         check_growth(*served, dice);
         check_agreement(*served, deployment, dice);

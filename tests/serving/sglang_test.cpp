@@ -59,20 +59,21 @@ TEST_CASE("SGLang counts DeepSeek-V3.2's indexer") {
     return Served("deepseek-v3.2", on(gpu, SglangOptions{}, cache)).terms().formula.per_token();
   };
   CHECK(per_token("h200", fp8) == Bytes(48068));
-  CHECK(per_token("h200", {}) == Bytes(61 * (1152 + 132)));
-  CHECK(per_token("b200", {}) == Bytes(61 * (576 + 132)));
+  CHECK(per_token("h200", {}) == Bytes(61) * (1152 + 132));
+  CHECK(per_token("b200", {}) == Bytes(61) * (576 + 132));
 }
 
 TEST_CASE("SGLang gives only some families a window pool") {
   const Served gemma3("gemma-3-27b", on("h100", SglangOptions{}));
-  CHECK(gemma3.usage(8192).total.kv == Bytes(62 * 8192) * 8192);
-  CHECK(gemma3.terms().formula.marginal(8192) == Bytes(62 * 8192));
+  CHECK(gemma3.usage(8192).total.kv == Bytes(62) * 8192 * 8192);
+  CHECK(gemma3.terms().default_seq == Count(131072));
+  CHECK(gemma3.terms().formula.marginal(8192) == Bytes(62) * 8192);
 
   // Half its layers have a window, and their pool has 0.8 tokens for each of the others'.
   const Served oss("gpt-oss-120b", on("h100", SglangOptions{}));
-  CHECK(oss.usage(10000).total.kv == Bytes(18 * 2048) * (10000 + 8000));
+  CHECK(oss.usage(10000).total.kv == Bytes(18) * 2048 * (10000 + 8000));
   // Within the window, that pool is the scarce one.
-  CHECK(oss.usage(100, 8).total.kv == Bytes(18 * 2048) * (1000 + 800));
+  CHECK(oss.usage(100, 8).total.kv == Bytes(18) * 2048 * (1000 + 800));
 }
 
 TEST_CASE("SGLang gives recurrent state 47% of the pools") {

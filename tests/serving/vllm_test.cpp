@@ -3,7 +3,7 @@
 namespace kvsize::test {
 namespace {
 
-constexpr Bytes page = Bytes(16 * 8 * 256 * 2);  ///< 16 tokens of `heads(8, 128)`.
+constexpr Bytes page = Bytes(16) * 8 * 256 * 2;  ///< 16 tokens of `heads(8, 128)`.
 
 TEST_CASE("vLLM pads Gemma 3 27B to seven groups of ten layers") {
   const Served served("gemma-3-27b", on("h100", VllmOptions{}));
@@ -37,17 +37,17 @@ TEST_CASE("near-equal layer counts are padded, by a threshold that has grown") {
     // Sixteen tokens take one block in a full group, and two in a window group.
     return Served(model, on("h100", VllmOptions{.version = version})).usage(16).total.kv / page;
   };
-  CHECK(groups(12, "0.11") == 10 * (1 + 2 * 2));
-  CHECK(groups(12, "0.12") == 12 * (1 + 2));
-  CHECK(groups(14, "0.17") == 10 * (1 + 2 * 2));
-  CHECK(groups(14, "0.18") == 14 * (1 + 2));
-  CHECK(groups(15, "0.18") == 10 * (1 + 2 * 2));
+  CHECK(groups(12, "0.11") == Count(10) * (1 + 2 * 2));
+  CHECK(groups(12, "0.12") == Count(12) * (1 + 2));
+  CHECK(groups(14, "0.17") == Count(10) * (1 + 2 * 2));
+  CHECK(groups(14, "0.18") == Count(14) * (1 + 2));
+  CHECK(groups(15, "0.18") == Count(10) * (1 + 2 * 2));
 }
 
 TEST_CASE("without the hybrid manager, windows keep every token") {
   const Served served("gemma-3-27b", on("h100", VllmOptions{.no_hybrid_manager = true}));
-  CHECK(served.usage(65536).total.kv == Bytes(62 * 8192) * 65536);
-  CHECK(served.terms().formula.marginal(65536) == Bytes(62 * 8192));
+  CHECK(served.usage(65536).total.kv == Bytes(62) * 8192 * 65536);
+  CHECK(served.terms().formula.marginal(65536) == Bytes(62) * 8192);
 }
 
 TEST_CASE("a hybrid's state takes whole blocks, by its prefix-caching mode") {
@@ -64,12 +64,12 @@ TEST_CASE("a hybrid's state takes whole blocks, by its prefix-caching mode") {
   // Blocks of 1,072 tokens grow to 1,152, a multiple of the scan's 128, and each keeps a state.
   const Served all("nemotron-3-nano-30b",
                    on("h100", VllmOptions{.version = "0.12", .enable_prefix_caching = true}));
-  CHECK(all.usage(11520).total.state == Bytes(1152 * 1024) * 6 * 4 * 10);
+  CHECK(all.usage(11520).total.state == Bytes(1152) * 1024 * 6 * 4 * 10);
 }
 
 TEST_CASE("a hybrid needs a block for each sequence that it may schedule") {
   // Blocks of 784 tokens × 4,096 bytes × 16 layers.
-  VllmOptions options{.kv_cache_memory = Bytes(784 * 4096 * 16) * 100};
+  VllmOptions options{.kv_cache_memory = Bytes(784) * 4096 * 16 * 100};
   const Served lowered("qwen3.5-27b", on("h200", options));
   CHECK(lowered.fits(4096));
   CHECK_THAT(lowered.launch(4096), mentions("--max-num-seqs 100"));
@@ -148,7 +148,7 @@ TEST_CASE("the pipeline stage with the fewest blocks sets the count") {
   // Five layers are cut 3 + 2, and a block is one page for each layer of the stage.
   const Served served(stacked({{5, heads(8, 128)}}),
                       on("h100", VllmOptions{.kv_cache_memory = page * 30}, {}, {.pp = 2}));
-  CHECK(served.capacity(16).tokens == Count(10 * 16));
+  CHECK(served.capacity(16).tokens == Count(10) * 16);
 }
 
 TEST_CASE("vLLM's launch command pins the plan") {

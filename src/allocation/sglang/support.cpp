@@ -91,8 +91,10 @@ Terms base_terms(const Model& model, const Deployment& deployment) {
     terms.notes.push_back(serving::sparse_layout_note(terms.precision.key, deployment.gpu));
   }
   check_cache_dtype(model, terms.precision);
-  if (model.serving.sglang_max_seq) {
-    terms.default_seq = terms.max_seq = model.serving.sglang_max_seq;
+  if (const auto limit = model.serving.sglang_max_seq) {
+    // SGLang stretches Gemma 3 by its rope factor, far past what it was trained for.
+    terms.default_seq = std::min(*limit, model.max_seq.value_or(*limit));
+    terms.max_seq = limit;
   }
   return terms;
 }
