@@ -187,7 +187,7 @@ Model read_split(const std::vector<GgufFile>& parts, std::size_t given, int miss
 TEST_CASE("any part of a split file gives the whole model") {
   for (std::size_t given = 0; given < 3; ++given) {
     const Weights weights = read_split(three_parts(), given).weights.value();
-    CHECK(parameter_count(weights.tensors) == 2 * 256 * (100 + 256));
+    CHECK(parameter_count(weights.tensors) == 2LL * 256 * (100 + 256));
     CHECK_FALSE(weights.tied_head);
   }
 }

@@ -101,18 +101,18 @@ TEST_CASE("the architecture keeps what a file declares, even where llama.cpp doe
       attention_file("gemma3n", 30, 8, 2, 256)
           .with({{"attention.sliding_window", 512}, {"attention.shared_kv_layers", 5}})
           .read();
-  CHECK(cache_bytes(gemma, 1) == Bytes(25 * 2 * 2 * 256 * 2));
+  CHECK(cache_bytes(gemma, 1) == Bytes(25LL * 2 * 2 * 256 * 2));
   const Model glm = with_latent(attention_file("glm-dsa", 4, 64, 1, 96), 256, 256)
                         .with({{"attention.indexer.key_length", 128},
                                {"attention.indexer.types", List{1, 0, 0, 1}}})
                         .read();
-  CHECK(cache_bytes(glm, 1) == Bytes((4 * 576 + 2 * 128) * 2));
+  CHECK(cache_bytes(glm, 1) == Bytes((4LL * 576 + 2LL * 128) * 2));
 }
 
 TEST_CASE("an encoder-decoder keeps its own tokens and the encoder's") {
   const Model model = attention_file("t5", 12, 8, 8, 64).with({{"decoder_block_count", 6}}).read();
   CHECK(CacheFormula(model.cache, {}).size({.seq = 10, .encoder_seq = 100}).kv ==
-        Bytes(6 * 2 * 512 * 2 * 110));
+        Bytes(6LL * 2 * 512 * 2 * 110));
 }
 
 TEST_CASE("origins name the key or the default") {
@@ -140,7 +140,7 @@ TEST_CASE("an unknown architecture is sized only if its keys are understood") {
   GgufFile file =
       attention_file("novel", 4, 8, 2, 64).with({{"expert_count", 8}, {"attention.scale", 1}});
   const Model model = file.read();
-  CHECK(cache_bytes(model, 1) == Bytes(4 * 2 * 2 * 64 * 2));
+  CHECK(cache_bytes(model, 1) == Bytes(4LL * 2 * 2 * 64 * 2));
   CHECK_THAT(model.notes.at(0), mentions("'novel' is unknown"));
   CHECK_THAT(model.llama_cpp.unsupported, mentions("novel"));
 
@@ -154,7 +154,7 @@ TEST_CASE("an unknown architecture is sized only if its keys are understood") {
                     mentions("a 0 in"));
   const GgufFile listed = file.with(
       {{"attention.sliding_window", 10}, {"attention.sliding_window_pattern", List{1, 1, 1, 0}}});
-  CHECK(cache_bytes(listed.read(), 100) == Bytes(512 * (3 * 10 + 100)));
+  CHECK(cache_bytes(listed.read(), 100) == Bytes(512LL * (3 * 10 + 100)));
   file.tensors = {{"blk.0.ssm_in.weight", {32, 32}}};
   CHECK_THROWS_WITH(file.read(), mentions("blk.0.ssm_in.weight"));
 }
@@ -163,16 +163,16 @@ TEST_CASE("dimension flags replace the metadata") {
   GgufFile file = attention_file("llama", 4, 8, 2, 64);
   file.tensors = {{"token_embd.weight", {512, 100}}};
   const Model changed = file.read({.layers = 10, .kv_heads = 4, .head_dim = 32, .window = 50});
-  CHECK(cache_bytes(changed, 100) == Bytes(10 * 2 * 4 * 32 * 2 * 50));
+  CHECK(cache_bytes(changed, 100) == Bytes(10LL * 2 * 4 * 32 * 2 * 50));
   CHECK(changed.cache.at(0).origins.at(1).source == "--kv-heads");
   CHECK_FALSE(changed.weights);
   CHECK(file.read({.kv_heads = 2, .window = 50}).weights);
 
   const GgufFile latent = with_latent(attention_file("deepseek2", 1, 16, 1, 128));
-  CHECK(cache_bytes(latent.read({.kv_lora_rank = 256}), 1) == Bytes((256 + 64) * 2));
-  CHECK(cache_bytes(latent.read({.rope_dim = 0}), 1) == Bytes(512 * 2));
+  CHECK(cache_bytes(latent.read({.kv_lora_rank = 256}), 1) == Bytes((256LL + 64) * 2));
+  CHECK(cache_bytes(latent.read({.rope_dim = 0}), 1) == Bytes(512LL * 2));
   const GgufFile listed = file.with({{"attention.head_count_kv", List{0, 2, 0, 4}}});
-  CHECK(cache_bytes(listed.read({.kv_heads = 1}), 1) == Bytes(2 * 2 * 64 * 2));
+  CHECK(cache_bytes(listed.read({.kv_heads = 1}), 1) == Bytes(2LL * 2 * 64 * 2));
 
   CHECK_THROWS_WITH(file.read({.kv_heads = 3}), mentions("--kv-heads is 3"));
   CHECK_THROWS_WITH(file.read({.kv_lora_rank = 512}), mentions("--kv-lora-rank does not apply"));
@@ -207,16 +207,16 @@ TEST_CASE("tensors get their roles, layers and sizes") {
 
   const TensorGroup& keys = tensor_named(model, "blk.*.attn_qkv.weight", Role::kv_projection);
   CHECK(keys.layers == LayerSet{0, 1});
-  CHECK(keys.fixed_bytes == Bytes(128 * 144));
+  CHECK(keys.fixed_bytes == Bytes(128LL * 144));
   CHECK(tensor_named(model, "blk.*.attn_qkv.weight", Role::projection).rows == 256);
   CHECK(tensor_named(model, "blk.*.ffn_up_exps.weight", Role::expert).copies == 8);
   CHECK_FALSE(tensor_named(model, "blk.*.attn_norm.weight", Role::replicated).linear);
   CHECK(tensor_named(model, "v.blk.0.attn_k.weight", Role::tower).layers.empty());
 
   const Bytes loaded(32 * 4 + 1000 * 210 + (2 * 384 + 8 * 512) * 144 + 256 * 4 + 16 * 16 * 2);
-  CHECK(parameter_count(weights.tensors) == 256 * (1000 + 2 * 384 + 1 + 8 * 512 + 1));
+  CHECK(parameter_count(weights.tensors) == 256LL * (1000 + 2 * 384 + 1 + 8 * 512 + 1));
   CHECK(total_bytes(weights.tensors, fp32) == loaded);
-  CHECK(weights.checkpoint_bytes == loaded + Bytes(64 * 144));
+  CHECK(weights.checkpoint_bytes == loaded + Bytes(64LL * 144));
 }
 
 TEST_CASE("an unquantized file gives its dtype and no format") {

@@ -110,14 +110,14 @@ TEST_CASE("a config is sized as its converted model") {
   const auto kv = [](const Model& model) {
     return usage_of(model, served(), {.seq = 16384}).total.kv;
   };
-  const Bytes cell(2 * 2 * 128 * 2);
+  const Bytes cell(2LL * 2 * 128 * 2);
   // The llama architecture has no windows, and gemma2 alternates them.
   CHECK(kv(from_config(R"("model_type": "mistral", "sliding_window": 1024)")) == cell * 12 * 16384);
   CHECK(kv(from_config(R"("model_type": "gemma2", "sliding_window": 1024)")) ==
         cell * 6 * (16384 + 1536));
   // Neither the indexer nor the draft layer has a cache.
-  CHECK(kv(load_model("glm-5.2")) == Bytes(78 * 576 * 2) * 16384);
-  CHECK(kv(load_model("deepseek-v3")) == Bytes(61 * 576 * 2) * 16384);
+  CHECK(kv(load_model("glm-5.2")) == Bytes(78LL * 576 * 2) * 16384);
+  CHECK(kv(load_model("deepseek-v3")) == Bytes(61LL * 576 * 2) * 16384);
   CHECK(kv(load_model("bge-large")) == Bytes());
   CHECK_THROWS_WITH(kv(from_config(R"("model_type": "novel")")), mentions("model_type 'novel'"));
   CHECK_THROWS_WITH(kv(load_model("deepseek-v4-flash")), mentions("deepseek_v4"));
@@ -128,18 +128,18 @@ TEST_CASE("input embeddings stay on the host, and a tied head is copied from the
   file.tensors = {{"token_embd.weight", {256, 1000}},
                   {"blk.0.attn_q.weight", {256, 256}},
                   {"v.patch_embd.weight", {64, 64}}};
-  CHECK(usage_of(file.read(), served()).weights == Bytes(4 * 256 * (1000 + 256)));
+  CHECK(usage_of(file.read(), served()).weights == Bytes(4LL * 256 * (1000 + 256)));
   file.tensors.push_back({"output.weight", {256, 1000}, 1});
   const Model untied = file.read();
-  CHECK(usage_of(untied, served()).weights == Bytes(256 * (2 * 1000 + 4 * 256)));
-  CHECK(allocate(untied, served())->terms().weights == Bytes(256 * (6 * 1000 + 4 * 256)));
+  CHECK(usage_of(untied, served()).weights == Bytes(256LL * (2 * 1000 + 4 * 256)));
+  CHECK(allocate(untied, served())->terms().weights == Bytes(256LL * (6 * 1000 + 4 * 256)));
 }
 
 TEST_CASE("draft weights are loaded only where llama.cpp loads them") {
   for (const auto& [architecture, blocks] : {std::pair{"glm4moe", 1}, {"llama", 2}}) {
     GgufFile file = attention_file(architecture, 2, 4, 4, 64).with({{"nextn_predict_layers", 1}});
     file.tensors = {{"blk.0.attn_q.weight", {256, 256}}, {"blk.1.attn_q.weight", {256, 256}}};
-    CHECK(usage_of(file.read(), served()).weights == Bytes(blocks * 256 * 256 * 4));
+    CHECK(usage_of(file.read(), served()).weights == Bytes(blocks * 256LL * 256 * 4));
   }
 }
 
