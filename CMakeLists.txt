@@ -44,6 +44,14 @@ target_include_directories(kvsize PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}
 target_link_libraries(kvsize PRIVATE $<BUILD_INTERFACE:kvsize_internal> Threads::Threads
                       ${CMAKE_DL_LIBS})
 
+# With CMAKE_UNITY_BUILD, each folder is compiled as one file, which takes a fraction of the time.
+set_target_properties(kvsize PROPERTIES UNITY_BUILD_MODE GROUP)
+foreach(source IN LISTS library_sources)
+  get_filename_component(folder "${source}" DIRECTORY)
+  get_filename_component(folder "${folder}" NAME)
+  set_source_files_properties("${source}" PROPERTIES UNITY_GROUP ${folder})
+endforeach()
+
 if(KVSIZE_BUILD_CLI)
   file(GLOB cli_sources CONFIGURE_DEPENDS src/cli/*.cpp)
   add_executable(kvsize_cli ${cli_sources})

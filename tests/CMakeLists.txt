@@ -1,5 +1,6 @@
 file(GLOB support_sources CONFIGURE_DEPENDS support/*.cpp)
 add_library(kvsize_test_support STATIC ${support_sources})
+set_target_properties(kvsize_test_support PROPERTIES UNITY_BUILD OFF)
 target_include_directories(kvsize_test_support PUBLIC .)
 target_compile_definitions(kvsize_test_support PUBLIC KVSIZE_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
 target_link_libraries(kvsize_test_support PUBLIC kvsize kvsize_internal Catch2::Catch2)

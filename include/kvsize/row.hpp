@@ -70,6 +70,8 @@ struct Row {
   std::vector<std::string> notes;
   std::string error;  ///< If set, only `model`, `variant` and `engine` mean anything.
 
+  static Row failure(std::string model, std::string error);
+
   [[nodiscard]] std::optional<Count> encoder_seq() const {
     return has_encoder ? std::optional(workload.encoder_seq) : std::nullopt;
   }

@@ -70,7 +70,7 @@ class Reporter {
       if (job_.models.size() <= 1) {
         throw;
       }
-      report_failure({.model = loaded.model.name, .error = error.what()});
+      report_failure(Row::failure(loaded.model.name, error.what()));
     }
   }
 
@@ -92,7 +92,9 @@ class Reporter {
       try {
         report_sweep(variant.model, variant.label);
       } catch (const Error& error) {
-        report_failure({.model = model.name, .variant = variant.label, .error = error.what()});
+        Row row = Row::failure(model.name, error.what());
+        row.variant = variant.label;
+        report_failure(row);
       }
     }
   }

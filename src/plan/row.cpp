@@ -4,6 +4,13 @@
 
 namespace kvsize {
 
+Row Row::failure(std::string model, std::string error) {
+  Row row;
+  row.model = std::move(model);
+  row.error = std::move(error);
+  return row;
+}
+
 std::string_view name_of(Verdict verdict) {
   constexpr std::array<std::string_view, 5> names{"fits", "tight", "no", "too-long", "unknown"};
   return names.at(static_cast<std::size_t>(verdict));

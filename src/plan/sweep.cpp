@@ -66,8 +66,9 @@ void sweep(const Model& model, const Sweep& axes,
         throw;
       }
       if (std::exchange(last_error, error.what()) != error.what()) {
-        visit({model, deployment, request},
-              {.model = model.name, .engine = name_of(deployment.engine), .error = last_error});
+        Row row = Row::failure(model.name, last_error);
+        row.engine = name_of(deployment.engine);
+        visit({model, deployment, request}, row);
       }
     }
   }

@@ -10,7 +10,7 @@
 namespace kvsize {
 namespace {
 
-constexpr double width = 900;
+constexpr double canvas_width = 900;
 constexpr double left = 70;
 constexpr double right = 670;
 constexpr double top = 70;
@@ -65,7 +65,7 @@ class Drawing {
                "\n"
                R"(<clipPath id="plot"><rect y="{3}" width="{0}" height="{1}"/></clipPath>)"
                "\n",
-               width, height, xml_text(chart_.title), top);
+               canvas_width, height, xml_text(chart_.title), top);
     text(left, 26, chart_.title, R"(font-size="16" font-weight="bold")");
     text(left, 46, chart_.subtitle, R"(fill="#555")");
     draw_axes();
