@@ -10,13 +10,14 @@ namespace {
 
 /// A variable that is not set stays as written, as in Python's expandvars.
 std::string expand_variables(std::string_view text) {
-  constexpr std::string_view name_letters =
+  constexpr std::string_view variable_letters =
       "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789_";
   const auto pieces = split(text, '$');
   std::string expanded(pieces.front());
   for (const std::string_view piece : std::span(pieces).subspan(1)) {
     const std::size_t braces = piece.starts_with('{') ? 1 : 0;
-    const std::size_t end = std::min(piece.find_first_not_of(name_letters, braces), piece.size());
+    const std::size_t end =
+        std::min(piece.find_first_not_of(variable_letters, braces), piece.size());
     const auto value = variable({std::string(piece.substr(braces, end - braces)).c_str()});
     expanded += value.value_or("$");
     expanded += value ? piece.substr(std::min(end + braces, piece.size())) : piece;

@@ -122,8 +122,8 @@ TEST_CASE("a packed matrix keeps its parameters, and its scales count as bytes a
     parts.push_back(tensor("model.layers.0.mlp.up_proj.bias", "F16", {512}));
     const Model model = model_with(parts);
     CHECK(model.notes.empty());
-    CHECK(parameter_count(model.weights.value().tensors) == 512 * 256 + 512);
-    CHECK(total_bytes(model.weights.value().tensors, fp32) == stored + Bytes(512 * 4));
+    CHECK(parameter_count(model.weights.value().tensors) == Count(512) * 256 + 512);
+    CHECK(total_bytes(model.weights.value().tensors, fp32) == stored + Bytes(512) * 4);
   }
 }
 
@@ -132,12 +132,12 @@ TEST_CASE("modules of different bits are told apart by the size of their groups"
                                       tensor("layers.0.mlp.up_proj.scales", "F16", {512, 4}),
                                       tensor("layers.0.mlp.down_proj.weight", "U32", {256, 128}),
                                       tensor("layers.0.mlp.down_proj.scales", "F16", {256, 8})});
-  CHECK(parameter_count(weights.tensors) == 2 * 512 * 256);
+  CHECK(parameter_count(weights.tensors) == Count(2) * 512 * 256);
 }
 
 TEST_CASE("a packing that is not understood keeps its bytes and gets a note") {
   const Model model = model_with({tensor("layers.0.up_proj.codes", "I16", {512, 32, 1})});
-  CHECK(total_bytes(model.weights.value().tensors, bf16) == Bytes(512 * 32 * 2));
+  CHECK(total_bytes(model.weights.value().tensors, bf16) == Bytes(512) * 32 * 2);
   CHECK_THAT(model.notes.at(0), mentions("assumes 4 bits"));
 }
 
@@ -167,13 +167,14 @@ TEST_CASE("a fused matrix is split between queries and keys and values") {
                                       tensor("h.0.attn.qkv_proj.weight_scale", "F32", {})});
   REQUIRE(weights.tensors.size() == 2);
   CHECK(weights.tensors[0].role == Role::kv_projection);
-  CHECK(weights.tensors[0].parameters() == 2 * 2 * 32 * 256);
+  CHECK(weights.tensors[0].parameters() == Count(2) * 2 * 32 * 256);
   CHECK(total_bytes(weights.tensors, bf16) == Bytes(384 * 256 + 4));
 }
 
 TEST_CASE("experts merge into one group, stored apart or together") {
   std::vector<StoredTensor> apart;
-  for (int index = 0; index < 2 * 100; ++index) {
+  apart.reserve(200);
+  for (int index = 0; index < 200; ++index) {
     apart.push_back(tensor(fmt::format("layers.{}.mlp.experts.{}.w1.weight", index % 2, index / 2),
                            "BF16", {8, 256}));
   }
@@ -197,7 +198,7 @@ TEST_CASE("what is stored but not loaded is only in the checkpoint's size") {
                   tensor("mtp.layers.1.norm.weight", "BF16", {256})},
                  true);
   CHECK(weights.tied_head);
-  CHECK(parameter_count(weights.tensors) == 101 * 256);
+  CHECK(parameter_count(weights.tensors) == Count(101) * 256);
   REQUIRE(weights.draft.size() == 2);
   CHECK(weights.draft[0].layers == LayerSet{2});
   CHECK(weights.draft[1].layers == LayerSet{3});

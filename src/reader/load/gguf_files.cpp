@@ -8,7 +8,7 @@
 namespace kvsize {
 namespace {
 
-constexpr std::string_view extension = ".gguf";
+constexpr std::string_view gguf_extension = ".gguf";
 constexpr std::string_view part_pattern = "-#####-of-#####.gguf";
 
 /// The path without `-00001-of-00003.gguf`, if it ends that way.
@@ -25,8 +25,9 @@ std::optional<std::string_view> split_prefix(std::string_view path) {
 
 /// The path that all parts of a model share.
 std::string_view model_path(std::string_view path) {
-  return split_prefix(path).value_or(
-      has_extension(path, extension) ? path.substr(0, path.size() - extension.size()) : path);
+  return split_prefix(path).value_or(has_extension(path, gguf_extension)
+                                         ? path.substr(0, path.size() - gguf_extension.size())
+                                         : path);
 }
 
 std::string_view file_name(std::string_view path) { return path.substr(path.rfind('/') + 1); }
@@ -34,7 +35,7 @@ std::string_view file_name(std::string_view path) { return path.substr(path.rfin
 /// Projectors and importance matrices are published beside models, in the same format.
 bool is_model(std::string_view path) {
   const std::string name = lowercase(file_name(path));
-  return name.ends_with(extension) && !name.starts_with('.') &&
+  return name.ends_with(gguf_extension) && !name.starts_with('.') &&
          name.find("mmproj") == std::string::npos && !name.ends_with("imatrix.gguf") &&
          !name.starts_with("imatrix");
 }

@@ -8,7 +8,7 @@
 namespace kvsize {
 namespace {
 
-constexpr std::string_view extension = ".json";
+constexpr std::string_view preset_extension = ".json";
 
 /// The value of `_name_or_path`. Presets are our own files, so it needs no second parse.
 std::string_view hub_id(std::string_view preset) {
@@ -21,8 +21,8 @@ std::string_view hub_id(std::string_view preset) {
 std::vector<std::string_view> preset_names() {
   std::vector<std::string_view> names;
   for (const EmbeddedFile& file : embedded_files()) {
-    if (file.name.ends_with(extension)) {
-      names.push_back(file.name.substr(0, file.name.size() - extension.size()));
+    if (file.name.ends_with(preset_extension)) {
+      names.push_back(file.name.substr(0, file.name.size() - preset_extension.size()));
     }
   }
   return names;
@@ -30,7 +30,7 @@ std::vector<std::string_view> preset_names() {
 
 std::optional<Model> find_preset(std::string_view name, const Dimensions& overrides) {
   const std::string preset = lowercase(name);
-  const std::string file_name = preset + std::string(extension);
+  const std::string file_name = preset + std::string(preset_extension);
   for (const EmbeddedFile& file : embedded_files()) {
     if (file.name == file_name) {
       Model model = read_config({preset, std::string(file.text)}, overrides);
