@@ -42,5 +42,11 @@ class WeightsTest(CliTest):
         self.assertIn("--weights", row["notes"])
         self.assertTrue(self.row(*args, "--weights", "4GiB")["fits"])
 
+    def test_a_bare_parameter_count_says_that_all_of_it_is_quantized(self):
+        dimensions = ("--layers", 32, "--heads", 32, "--head-dim", 128)
+        row = self.row(*dimensions, "--params", "8B", "--weight-dtype", "q8_0")
+        self.assertAlmostEqual(row["weight_bytes"] / 8e9, 34 / 32, places=3)
+        self.assertIn("all the weights are taken as quantized", row["notes"])
+
     def test_an_unknown_format_is_refused(self):
         self.assert_refused(["llama-3.1-8b", "--weight-dtype", "q4_km"], "--weight-dtype", "q4_k_m")

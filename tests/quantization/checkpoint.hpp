@@ -63,11 +63,11 @@ inline Count packed_matrices(const Model& model) {
 /// Llama 3.1 8B, counted from its dimensions.
 namespace llama {
 inline constexpr Count linear = Count(32) * 4096 * (2 * 4096 + 2 * 1024 + 3 * 14336);
-inline constexpr Count rows = 32 * (3 * 4096 + 2 * 1024 + 2 * 14336);
-inline constexpr Count columns = 32 * (6 * 4096 + 14336);
-inline constexpr Count matrices = 32 * 7;
+inline constexpr Count rows = Count(32) * (3 * 4096 + 2 * 1024 + 2 * 14336);
+inline constexpr Count columns = Count(32) * (6 * 4096 + 14336);
+inline constexpr Count matrices = Count(32) * 7;
 inline constexpr Count embedding = Count(128256) * 4096;
-inline constexpr Count norms = 65 * 4096;
+inline constexpr Count norms = Count(65) * 4096;
 inline constexpr Count unpacked_bytes = 2 * (2 * embedding + norms);
 }  // namespace llama
 

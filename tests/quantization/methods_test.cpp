@@ -70,28 +70,29 @@ TEST_CASE("MLX packs the embedding and the head too, with settings by module") {
 TEST_CASE("bitsandbytes packs the head where its own skip list leaves that out") {
   const Model model =
       checkpoint(llama_8b, R"({"load_in_8bit": true, "llm_int8_skip_modules": ["mlp"]})");
-  CHECK(packed_matrices(model) == 32 * 4 + 1);
+  CHECK(packed_matrices(model) == Count(32) * 4 + 1);
 }
 
 TEST_CASE("MXFP4 packs the experts alone") {
-  CHECK(packed_matrices(checkpoint(small_moe, R"({"quant_method": "mxfp4"})")) == 12 * 20 * 3);
+  CHECK(packed_matrices(checkpoint(small_moe, R"({"quant_method": "mxfp4"})")) ==
+        Count(12) * 20 * 3);
 }
 
 TEST_CASE("an FP8 checkpoint may keep its experts in FP4") {
   const std::string fp8_config = R"({"quant_method": "fp8"})";
   const Model mixed = checkpoint(std::string(small_moe) + R"(, "expert_dtype": "fp4")", fp8_config);
   CHECK(loaded_bytes(checkpoint(small_moe, fp8_config)) - loaded_bytes(mixed) ==
-        12 * 20 * 3 * (65536 + 4 - 65536 / 32 * 17));
+        Count(12) * 20 * 3 * (65536 + 4 - 65536 / 32 * 17));
   CHECK(mixed.weight_format == "fp8+mxfp4");
 }
 
 TEST_CASE("GPTQ's dynamic rules leave modules alone or change their bits") {
   const Model model = checkpoint(llama_8b, R"({"quant_method": "gptq", "bits": 4, "dynamic": {
       "-:.*attn.*": {}, "+:.*\\.1\\..*": {"bits": 8}, "lm_head": {}}})");
-  CHECK(packed_matrices(model) == 32 * 3);
+  CHECK(packed_matrices(model) == Count(32) * 3);
   const Model uniform = checkpoint(llama_8b, R"({"quant_method": "gptq", "bits": 4,
       "modules_in_block_to_quantize": [["mlp.up_proj", "mlp.gate_proj"], ["mlp.down_proj"]]})");
-  const Count in_layer = 3 * 4096 * 14336;
+  const Count in_layer = Count(3) * 4096 * 14336;
   CHECK(loaded_bytes(model) - loaded_bytes(uniform) == in_layer / 2 + in_layer / 128 / 2);
 }
 
@@ -100,7 +101,7 @@ TEST_CASE("a path outranks a class among compressed-tensors' targets") {
       "a": {"targets": ["re:.*"], "weights": {"num_bits": 16}},
       "b": {"targets": ["Linear"], "weights": {"num_bits": 4}},
       "c": {"targets": ["model.layers.3.mlp.experts"], "weights": {"num_bits": 8}}}})");
-  CHECK(packed_matrices(model) == 20 * 3);
+  CHECK(packed_matrices(model) == Count(20) * 3);
   CHECK(model.weight_format == "int8");
 }
 
@@ -108,7 +109,7 @@ TEST_CASE("of two regular expressions among those targets, the first wins") {
   const Model model = checkpoint(llama_8b, R"({"config_groups": {
       "group_0": {"targets": ["re:.*layers.(30|31).mlp.*"], "weights": {"num_bits": 16}},
       "group_1": {"targets": ["re:.*mlp.*"], "weights": {"num_bits": 4}}}})");
-  CHECK(packed_matrices(model) == 30 * 3);
+  CHECK(packed_matrices(model) == Count(30) * 3);
 }
 
 TEST_CASE("sidecars stand in for a missing quantization_config") {

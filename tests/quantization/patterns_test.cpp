@@ -7,7 +7,7 @@
 namespace kvsize::test {
 namespace {
 
-constexpr Count all_matrices = 12 * (4 + 20 * 3);
+constexpr Count all_matrices = Count(12) * (4 + 20 * 3);
 
 Model ignoring(const std::vector<std::string>& patterns, std::string_view dimensions = small_moe) {
   std::string list;

@@ -58,7 +58,7 @@ TEST_CASE("a quantized model is converted from its parameters") {
 
 TEST_CASE("a model that already has the format is left as it is") {
   const std::string awq = R"({"quant_method": "awq", "modules_to_not_convert": ["mlp"]})";
-  CHECK(packed_matrices(converted("AWQ", awq)) == 32 * 4);
+  CHECK(packed_matrices(converted("AWQ", awq)) == Count(32) * 4);
 }
 
 TEST_CASE("every listed format keeps the parameters and names itself") {

@@ -81,6 +81,12 @@ void unpack(Weights& weights, const std::optional<DType>& dtype) {
   }
 }
 
+/// A bare count of parameters has none.
+bool has_embedding(const Weights& weights) {
+  return std::any_of(weights.tensors.begin(), weights.tensors.end(),
+                     [](const TensorGroup& tensor) { return tensor.role == Role::embedding; });
+}
+
 }  // namespace
 
 void quantize_weights(Model& model, std::string_view format) {
@@ -94,7 +100,8 @@ void quantize_weights(Model& model, std::string_view format) {
   }
   Weights& weights = *model.weights;
   const auto dtype = find_dtype(name);
-  unpack(weights, dtype && dtype->is_unquantized() ? dtype : std::nullopt);
+  const bool is_plain = dtype && dtype->is_unquantized();
+  unpack(weights, is_plain ? dtype : std::nullopt);
   weights.format = name;
   for (const LinearFormat& linear : linear_formats) {
     if (linear.name == name) {
@@ -102,6 +109,11 @@ void quantize_weights(Model& model, std::string_view format) {
       recipe.set_layers(linear.scheme());
       recipe.apply(weights, model.layers);
     }
+  }
+  if (!is_plain && !has_embedding(weights)) {
+    model.notes.emplace_back(
+        "all the weights are taken as quantized, though real checkpoints keep the embedding and "
+        "head larger");
   }
   for (const GgufMix& mix : gguf_mixes()) {
     if (mix.name == name) {

@@ -32,7 +32,11 @@ class Expander {
   static Globs finished(Globs globs) {
     for (std::string& glob : globs) {
       const std::size_t end = glob.find('$');
-      glob = end == std::string::npos ? glob + '*' : glob.substr(0, end);
+      if (end == std::string::npos) {
+        glob += '*';
+      } else {
+        glob.resize(end);
+      }
     }
     return globs;
   }
@@ -57,7 +61,7 @@ class Expander {
   }
 
   void append(Globs& to, std::string glob) {
-    budget_.spend(glob.size() + 2 * sizeof glob);
+    budget_.spend(glob.size() + 2 * sizeof(std::string));
     to.push_back(std::move(glob));
   }
 

@@ -87,7 +87,7 @@ void conformer(Tower& t, Count usual_width) {
   t.add_unpacked(layers * ((norms + kernel) * width + width / heads));
   // Two 3 × 3 convolutions, to 128 and to 32 channels, with a norm each.
   t.add_unpacked(128 * (9 + 1) + 32 * (128 * 9 + 1));
-  t.add_linear("input_proj_linear", width, 32 * 32, Bias::no);
+  t.add_linear("input_proj_linear", width, Count(32) * 32, Bias::no);
 }
 
 void gemma3n(Tower& t) {

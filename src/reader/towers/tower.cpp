@@ -50,8 +50,8 @@ Count Tower::merged_width() const {
 void Tower::add_layers(const Block& block) {
   const Count queries = block.query_width > 0 ? block.query_width : shape.width;
   const Count keys = block.key_width > 0 ? block.key_width : queries;
-  const Bias attention{block.attention_bias};
-  const Bias mlp{block.mlp_bias};
+  const Bias attention = bias_if(block.attention_bias);
+  const Bias mlp = bias_if(block.mlp_bias);
   add_linear("attn.qkv", queries + 2 * keys, shape.width, attention, shape.layers);
   add_linear("attn.proj", shape.width, queries, attention, shape.layers);
   add_linear("mlp.fc1", shape.inner * (block.gated ? 2 : 1), shape.width, mlp, shape.layers);

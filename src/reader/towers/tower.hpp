@@ -29,7 +29,9 @@ struct Block {
   Count key_width = 0;    ///< 0 for the queries' width.
 };
 
-enum class Bias : bool { no, yes };
+enum class Bias { no, yes };
+
+constexpr Bias bias_if(bool is_biased) { return is_biased ? Bias::yes : Bias::no; }
 
 /// Collects the tensors of one encoder and its projector.
 class Tower {

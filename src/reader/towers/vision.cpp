@@ -66,7 +66,7 @@ void llava_projector(Tower& t, Count usual_taps = 1) {
   const Count features =
       t.shape.width * (taps && taps->is_list() ? std::ssize(taps->items()) : usual_taps);
   t.add_projector({features, t.text_width, t.text_width},
-                  Bias{t.wrapper.flag("multimodal_projector_bias", true)});
+                  bias_if(t.wrapper.flag("multimodal_projector_bias", true)));
 }
 
 void llava(Tower& t) {
@@ -94,7 +94,7 @@ void mistral3(Tower& t) {
   t.add_unpacked(t.shape.width);
   t.add_projector({t.merged_width(), t.shape.width}, Bias::no);
   t.add_projector({t.shape.width, t.text_width, t.text_width},
-                  Bias{t.wrapper.flag("multimodal_projector_bias")});
+                  bias_if(t.wrapper.flag("multimodal_projector_bias")));
 }
 
 void gemma3(Tower& t) {
