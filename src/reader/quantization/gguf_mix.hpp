@@ -9,7 +9,7 @@ namespace kvsize::quantization {
 
 /// The layers in which a mix gives a tensor a larger type.
 enum class Layers {
-  all,
+  every_layer,
   first_two,
   first_four,
   first_sixteenth,
@@ -20,7 +20,7 @@ enum class Layers {
 
 struct Upgrade {
   std::string_view type;  ///< Empty for none.
-  Layers layers = Layers::all;
+  Layers layers = Layers::every_layer;
   std::string_view elsewhere;  ///< In the other layers. Empty for the mix's usual type.
 };
 

@@ -90,25 +90,25 @@ void conformer(Tower& t, Count usual_width) {
   t.add_linear("input_proj_linear", width, Count(32) * 32, Bias::no);
 }
 
-void gemma3n(Tower& t) {
+void gemma3n_audio(Tower& t) {
   conformer(t, 1536);
   t.add_unpacked((t.own.count("vocab_size", 128) + 2) * t.shape.width);
   t.add_projector({t.shape.width, t.text_width}, Bias::no);
 }
 
-void gemma4(Tower& t) {
+void gemma4_audio(Tower& t) {
   conformer(t, 1024);
   const Count output = t.own.count("output_proj_dims", 1536);
   t.add_linear("output_proj", output, t.shape.width, Bias::yes);
   t.add_projector({output, t.text_width}, Bias::no);
 }
 
-void gemma4_unified(Tower& t) {
+void gemma4_unified_audio(Tower& t) {
   t.add_projector({t.own.count("audio_embed_dim", 640), t.text_width}, Bias::no);
 }
 
 /// A conformer too, with a projector for speech alone and one for speech with images.
-void phi4(Tower& t) {
+void phi4_audio(Tower& t) {
   t.read_shape({1024, 24, 1536});
   t.add_layers({.gated = true, .vectors = 20});
   const Count width = t.shape.width;
@@ -121,7 +121,7 @@ void phi4(Tower& t) {
   t.add_projector({width, t.text_width, t.text_width}, Bias::yes, 2);
 }
 
-constexpr auto catalogue = std::to_array<Catalogued>({
+constexpr auto audio_towers = std::to_array<Catalogued>({
     {"qwen2_audio", qwen2_audio},
     {"qwen2_5_omni_thinker", qwen25_omni},
     {"audioflamingo3 musicflamingo", audio_flamingo},
@@ -129,15 +129,15 @@ constexpr auto catalogue = std::to_array<Catalogued>({
     {"voxtral_realtime", voxtral_realtime},
     {"glmasr", glm_asr},
     {"qwen3_asr qwen3_omni_moe_thinker", qwen3_audio},
-    {"gemma3n", gemma3n},
-    {"gemma4", gemma4},
-    {"gemma4_unified", gemma4_unified},
-    {"phi4_multimodal", phi4},
+    {"gemma3n", gemma3n_audio},
+    {"gemma4", gemma4_audio},
+    {"gemma4_unified", gemma4_unified_audio},
+    {"phi4_multimodal", phi4_audio},
 });
 
 }  // namespace
 
-std::span<const Catalogued> audio_catalogue() { return catalogue; }
+std::span<const Catalogued> audio_catalogue() { return audio_towers; }
 
 void estimate_audio(Tower& tower) {
   audio_flamingo(tower);

@@ -390,7 +390,7 @@ constexpr std::string_view paligemma_defaults = R"({"vision_config": {"hidden_si
 constexpr std::string_view cohere_defaults = R"({"alignment_intermediate_size": 36864,
     "vision_config": {"hidden_size": 1152, "num_hidden_layers": 27, "image_size": 512}})";
 
-constexpr auto catalogue = std::to_array<Catalogued>({
+constexpr auto vision_towers = std::to_array<Catalogued>({
     {"llava llava_next llava_next_video", llava, llava_defaults},
     {"vipllava", vipllava, llava_defaults},
     {"llava_onevision", llava_siglip, onevision_defaults},
@@ -433,7 +433,7 @@ constexpr auto catalogue = std::to_array<Catalogued>({
 
 }  // namespace
 
-std::span<const Catalogued> vision_catalogue() { return catalogue; }
+std::span<const Catalogued> vision_catalogue() { return vision_towers; }
 
 void estimate_vision(Tower& tower) {
   tower.read_shape(clip_large);
