@@ -99,7 +99,7 @@ class Drawing {
       line(left, y, right, y, tick == 0 ? R"(stroke="#333")" : R"(stroke="#e4e4e4")");
       text(left - 8, y + 4, fmt::format("{:g}", tick * y_step_), R"(text-anchor="end")");
     }
-    double last = -width;
+    double last = -canvas_width;
     for (const Count value : xs_) {
       if (const double x = x_of(value); x - last >= 48) {
         line(x, bottom, x, bottom + 5, R"(stroke="#333")");
