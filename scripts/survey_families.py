@@ -137,36 +137,57 @@ def as_saved(config: Facts) -> Facts:
     return saved
 
 
-def variants(model_type: str) -> Iterator[tuple[str, Facts]]:
+def fields_of(model_type: str) -> Facts:
     config_class: Any = transformers.CONFIG_MAPPING[model_type]
-    fields = {field.name: field.default for field in dataclasses.fields(config_class)}
-    yield "default", as_saved({"model_type": model_type})
-    if (
-        any(name.endswith("_config") or name == "encoder" for name in fields)
-        and model_type != "mpt"
-    ):
-        if model_type not in REQUIRED:
-            return  # A wrapper, whose language model is surveyed under its own type.
-    required = {**chosen(ROUTING, fields), **REQUIRED.get(model_type, {})}
-    main = {"model_type": model_type, **chosen(MAIN_DIMENSIONS, fields)}
-    altered = {**main, **chosen(OTHER_DIMENSIONS, fields), **required}
-    if "kv_lora_rank" in altered:
-        altered["head_dim"] = altered["qk_rope_head_dim"]
-        altered["num_key_value_heads"] = altered["num_attention_heads"]
-    yield "altered", altered
-    yield "saved", as_saved(altered)
+    return {field.name: field.default for field in dataclasses.fields(config_class)}
+
+
+def required_keys(model_type: str) -> Facts:
+    return {**chosen(ROUTING, fields_of(model_type)), **REQUIRED.get(model_type, {})}
+
+
+def altered_config(model_type: str) -> Facts:
+    odd = chosen({**MAIN_DIMENSIONS, **OTHER_DIMENSIONS}, fields_of(model_type))
+    config = {"model_type": model_type, **odd, **required_keys(model_type)}
+    if "kv_lora_rank" in config:
+        config["head_dim"] = config["qk_rope_head_dim"]
+        config["num_key_value_heads"] = config["num_attention_heads"]
+    return config
+
+
+def switched_config(model_type: str) -> Facts:
+    fields = fields_of(model_type)
     flipped = {key: not fields[key] for key in SWITCHES if key in fields}
     if model_type.startswith("zamba"):
         del flipped["tie_word_embeddings"]  # It would also untie the shared attention blocks.
-    yield "switched", {**altered, **flipped}
-    # The default KV heads divide only the default query heads.
-    kept = {key: fields[key] for key in ("hidden_size", "num_attention_heads") if key in fields}
-    depth = (
-        {"num_hidden_layers": fields["num_hidden_layers"]}
-        if fields.get("num_kv_shared_layers")
-        else {}
-    )
-    yield "sparse", {**main, **kept, **depth, **required}
+    return {**altered_config(model_type), **flipped}
+
+
+def sparse_config(model_type: str) -> Facts:
+    fields = fields_of(model_type)
+    # The default KV heads and shared layers suit only the default heads and depth.
+    kept = ["hidden_size", "num_attention_heads"]
+    kept += ["num_hidden_layers"] if fields.get("num_kv_shared_layers") else []
+    main = {
+        **chosen(MAIN_DIMENSIONS, fields),
+        **{key: fields[key] for key in kept if key in fields},
+    }
+    return {"model_type": model_type, **main, **required_keys(model_type)}
+
+
+def variants(model_type: str) -> Iterator[tuple[str, Facts]]:
+    default = as_saved({"model_type": model_type})
+    yield "default", default
+    if text := default.get("text_config"):
+        # Unless a wrapper has its own language model, that is surveyed under its own type.
+        if text["model_type"] not in model_types():
+            altered = altered_config(text["model_type"])
+            yield "saved", as_saved({"model_type": model_type, "text_config": altered})
+    elif "encoder" not in default:
+        yield "altered", altered_config(model_type)
+        yield "saved", as_saved(altered_config(model_type))
+        yield "switched", switched_config(model_type)
+        yield "sparse", sparse_config(model_type)
 
 
 def main() -> None:

@@ -27,6 +27,7 @@ constexpr auto other_files = std::to_array<std::pair<std::string_view, std::stri
     {"\xFE\xFF", "is UTF-16; save it as UTF-8"},
     {"{\0"sv, "is UTF-16; save it as UTF-8"},
     {"\0{"sv, "is UTF-16; save it as UTF-8"},
+    {"```", "starts with a Markdown code fence; delete both fences"},
     {"\x1F\x8B", "is compressed with gzip; unpack it"},
     {"Access to model", "is the Hub's refusal of a gated model; log in and download it again"},
 });
@@ -208,6 +209,20 @@ class Builder {
   std::vector<Container> open_;
 };
 
+/// The slips of editing by hand, which the parser's own words do not name.
+std::optional<std::string_view> usual_slip(std::string_view before, std::string_view rest) {
+  if (rest.starts_with('/') || rest.starts_with('#')) {
+    return "JSON has no comments";
+  }
+  if (rest.starts_with('\'')) {
+    return "JSON strings take double quotes";
+  }
+  if (trim(before).ends_with(',') && (rest.starts_with('}') || rest.starts_with(']'))) {
+    return "a comma comes before the closing bracket";
+  }
+  return std::nullopt;
+}
+
 [[noreturn]] void fail_at(std::string_view name, std::string_view text,
                           const std::vector<BareFloat>& floats, const Builder& builder) {
   std::size_t offset = builder.error_offset;
@@ -219,7 +234,7 @@ class Builder {
   const std::string_view before = text.substr(0, offset);
   fail("{} is not valid JSON at line {}, column {} ({}); correct it or download it again", name,
        std::count(before.begin(), before.end(), '\n') + 1, before.size() - before.rfind('\n'),
-       builder.error_reason);
+       usual_slip(before, text.substr(before.size())).value_or(builder.error_reason));
 }
 
 }  // namespace

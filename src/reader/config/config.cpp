@@ -79,8 +79,9 @@ Count Value::natural() const {
 }
 
 Count Value::integer() const {
-  if (!is_number() || std::trunc(number()) != number()) {
-    refuse("but it must be a whole number; correct it");
+  if (!is_number() || !std::isfinite(number()) || std::trunc(number()) != number()) {
+    refuse(is_text() ? "but it must be a whole number without quotes; correct it"
+                     : "but it must be a whole number; correct it");
   }
   if (std::abs(number()) > 9.2e18) {
     refuse("which overflows 64 bits; correct it");

@@ -82,7 +82,7 @@ constexpr auto families = std::to_array<Family>({
    R"({"nested": {"num_hidden_layers": 12, "hidden_size": 768, "num_attention_heads": 12,
        "ffn_dim": 3072, "vocab_size": 50272, "max_position_embeddings": 2048}})", &names::bart},
   {"biogpt", gpt | learned_positions | position_offset, {}, &names::bart},
-  {"git", biases | ungated | learned_positions | embedding_norm | no_final_norm | head_bias},
+  {"git", (gpt & ~tied) | learned_positions | embedding_norm | no_final_norm | unverified},
   {"xglm", gpt, {}, &names::bart},
   {"bert-generation trocr", uncounted},
 
