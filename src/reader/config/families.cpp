@@ -38,7 +38,7 @@ constexpr auto families = std::to_array<Family>({
   {"hyperclovax", sandwich_norms},
   {"olmo", bare_norms},
   {"olmo2", olmo},
-  {"chameleon", olmo},
+  {"chameleon", olmo | unverified},
   {"stablelm", norm_bias | wide_qk_norm, R"({"num_key_value_heads": 32})"},
   {"cohere", tied | one_norm | wide_qk_norm,
    R"({"nested": {"num_hidden_layers": 40, "hidden_size": 8192, "num_attention_heads": 64,
@@ -142,7 +142,7 @@ constexpr auto families = std::to_array<Family>({
    R"({"sliding_window": 4096, "sliding_window_pattern": 4,
        "nested": {"num_hidden_layers": 40, "hidden_size": 8192, "num_attention_heads": 64,
        "intermediate_size": 22528, "vocab_size": 256000, "max_position_embeddings": 8192}})"},
-  {"cohere_compass_text", tied | one_norm,
+  {"cohere_compass_text", tied | one_norm | unverified,
    R"({"sliding_window": 4096, "sliding_window_pattern": "G"})"},
   {"olmo3", olmo, R"({"sliding_window": 4096, "sliding_window_pattern": 4})"},
   {"exaone4 exaone4_5_text", qk_norm,
@@ -368,13 +368,13 @@ constexpr auto families = std::to_array<Family>({
 
   // Encoders.
   {"bert roberta xlm-roberta camembert data2vec-text ernie", bert | learned_positions},
-  {"distilbert mpnet electra megatron-bert xlm-roberta-xl roberta-prelayernorm big_bird",
+  {"distilbert mpnet megatron-bert xlm-roberta-xl roberta-prelayernorm big_bird",
    bert | learned_positions | unverified},
   {"deberta deberta-v2 roformer esm", bert | unverified},
   {"modernbert eurobert nomic_bert new gte", encoder_only | unverified},
   {"albert convbert esmc flaubert fnet funnel ibert jina_embeddings_v3 layoutlm "
    "longformer luke mobilebert mra nystromformer rembert roc_bert squeezebert tapas xmod yoso "
-   "clip_text_model siglip_text_model siglip2_text_model", encoder_only | uncounted},
+   "electra clip_text_model siglip_text_model siglip2_text_model", encoder_only | uncounted},
 
   // Families that need remote code. Their caches were read from the keys and from that code.
   {"baichuan internlm internlm2 internlm3 exaone aquila xverse Yi", unverified},
