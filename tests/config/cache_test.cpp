@@ -145,6 +145,8 @@ TEST_CASE("flags override a config") {
   CHECK(cache_at(read_preset("llama-3.1-8b", {.window = 100}), 4096).kv == Bytes(131'072 * 100));
   CHECK(cache_at(read_preset("gemma-3-27b", {.layers = 12, .window = 100}), 4096).kv ==
         Bytes((10 * 100 + 2 * 4096) * 4096 * 2));
+  CHECK(layers_keeping<Attention>(read_preset("lfm2-1.2b", {.layers = 22})) ==
+        LayerSet{2, 5, 8, 10, 12, 14, 18, 21});
   CHECK(read_preset("nemotron-3-nano-30b", {.layers = 6}).layers == 6);
   CHECK_THROWS_WITH(read_preset("deepseek-v3", {.kv_heads = 8}),
                     mentions("--kv-heads does not apply"));

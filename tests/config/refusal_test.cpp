@@ -46,6 +46,8 @@ TEST_CASE("an unexplained cache key is refused by name") {
   CHECK_THROWS_WITH(read_small("mpt", R"("attn_config": {"sliding_window_size": 64})"),
                     mentions("attn_config.sliding_window_size"));
   CHECK_NOTHROW(read_small("mpt", R"("attn_config": {"sliding_window_size": -1})"));
+  CHECK_THROWS_WITH(read_small("llama", R"("per_layer_config": {"2": {"skip": ["attention"]}})"),
+                    mentions("per_layer_config.2.skip"));
   CHECK_THROWS_WITH(read_small("xlnet"), mentions("xlnet"));
 }
 

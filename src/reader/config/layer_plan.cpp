@@ -131,9 +131,10 @@ LayerGroup start_group(const Stack& stack, LayerKind kind, const std::vector<Val
   // Nemotron-NAS drops or replaces sublayers.
   if (config.flag("attention.no_op") || config.flag("attention.replace_with_linear")) {
     kind.attention = Reach::none;
-  } else if (config.has("attention.window_length")) {
-    throw Unmodelled(config.require("attention.window_length").describe() +
-                     ", which kvsize does not model");
+  } else if (const auto other =
+                 has_object ? config.find("attention.window_length|skip") : std::nullopt;
+             other && other->is_truthy()) {
+    throw Unmodelled(other->describe() + ", which kvsize does not model");
   }
   if (config.flag("ffn.no_op") || config.flag("ffn.replace_with_linear")) {
     kind.feed_forward = FeedForward::none;
@@ -184,8 +185,10 @@ Value LayerGroup::require(Keys general, Keys specific, std::string_view flag) co
 
 std::vector<bool> LayerList::named_in(const Value& list, Count first) const {
   std::vector<bool> named(kinds.size());
+  const Count count = std::ssize(named);
   for (const Value& item : list.items()) {
-    if (const Count index = item.natural() - first; index >= 0 && index < std::ssize(named)) {
+    for (Count index = item.natural() - first; index >= 0 && index < count;
+         index += stack.stated_layers.value_or(count)) {
       named[static_cast<std::size_t>(index.value())] = true;
     }
   }

@@ -127,6 +127,11 @@ Stack find_decoder(const Config& root, const Dimensions& overrides,
     guess_family(stack, notes);
   }
   stack.config = with_family_defaults(stack.config, stack);
+  if (const auto stated = overrides.layers ? stack.config.count(keys::layers) : std::nullopt;
+      stated && *stated < *overrides.layers) {
+    stack.stated_layers = stated;
+    notes.push_back(fmt::format("layers past the config's {} repeat its pattern", *stated));
+  }
   for (const Override& each : overridden_keys) {
     if (const std::optional<Count>& value = overrides.*each.dimension) {
       stack.config = stack.config.with_override(each.key, *value, std::string(each.flag));

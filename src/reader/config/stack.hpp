@@ -23,8 +23,9 @@ class Unmodelled : public Error {
 struct Stack {
   Config config;  ///< With the family's defaults and the user's overrides.
   const Family* family = nullptr;
-  std::string type;       ///< The `model_type` whose row that is.
-  bool is_known = false;  ///< False if the row is a guess.
+  std::string type;                    ///< The `model_type` whose row that is.
+  std::optional<Count> stated_layers;  ///< Set only where --layers goes past it.
+  bool is_known = false;               ///< False if the row is a guess.
   bool is_nested = false;
   bool is_encoder = false;
   bool has_encoder = false;  ///< Every layer then attends to it.
