@@ -82,7 +82,7 @@ TEST_CASE("a bad dimension names the file, the key and the remedy") {
       {R"("layer_types": ["full_attention"])", "a list of 1, but the model has 6 layers"},
       {R"("num_kv_shared_layers": 6)", "leaves none of the 6 layers a cache"},
       {R"("num_nextn_predict_layers": 1e9)", "the limit is 4096"},
-      {R"("head_dim": 4e18)", "overflows"},
+      {R"("head_dim": 4e18)", "config.json: a product of its dimensions overflows"},
   });
   for (const auto& each : cases) {
     CHECK_THROWS_WITH(read_small("llama", each.first), mentions(each.second));

@@ -132,6 +132,8 @@ Model read_config(const TextFile& config, const Dimensions& overrides,
   const Config root(config);
   try {
     return read_model(root, overrides, sidecars);
+  } catch (const Overflow&) {
+    fail("{}: a product of its dimensions overflows 64 bits; correct them", config.name);
   } catch (const Unmodelled&) {
     const bool describes_cache =
         overrides.layers && (overrides.kv_lora_rank || (overrides.kv_heads && overrides.head_dim));
