@@ -46,7 +46,7 @@ GENERATORS = (
 Facts = dict[str, Any]
 
 
-class NoValues(TorchDispatchMode):
+class NoValues(TorchDispatchMode):  # type: ignore[misc]
     """Meta tensors hold no values: answer the few calls that ask for one."""
 
     def __torch_dispatch__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
@@ -115,7 +115,7 @@ def architecture_elements(config: Any, held: dict[str, torch.Tensor]) -> int:
         return int(
             elements * config.num_kv_heads // config.num_attention_heads
         )  # It repeats heads.
-    return elements
+    return int(elements)
 
 
 def growing_parts(config: Any, layer: Any) -> Iterator[Facts]:

@@ -21,7 +21,9 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from measure_transformers import Facts, auto, measure, transformers
+import transformers
+from measure_transformers import Facts, measure
+from transformers.models.auto import modeling_auto as auto
 
 LAYERS = 13
 
