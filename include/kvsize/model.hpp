@@ -22,6 +22,9 @@ struct Provenance {
   std::string target;    ///< For an engine: a folder, a GGUF file or `org/name`. May be empty.
   std::string revision;  ///< On the Hub, where one was asked for.
   std::string file;      ///< On the Hub, the GGUF file within the repository.
+
+  /// For a model that was changed, so that no launch command names files that differ from it.
+  void forget_checkpoint() { target = revision = file = ""; }
 };
 
 /// A model as memory sees it. Nothing past the readers knows a family or a file format.

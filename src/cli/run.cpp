@@ -3,53 +3,13 @@
 #include <algorithm>
 
 #include "allocation/sharding.hpp"
+#include "cli/models.hpp"
 #include "cli/terminal.hpp"
-#include "kvsize/kvsize.hpp"
+#include "kvsize/what_if.hpp"
 #include "report/phrases.hpp"
 
 namespace kvsize::cli {
 namespace {
-
-/// A model, or why it could not be loaded.
-struct Loaded {
-  Model model;
-  std::string error;
-};
-
-Model with_given_weights(Model model, const Job& job) {
-  if (job.parameters) {
-    override_parameters(model, *job.parameters);
-  }
-  if (job.weight_format) {
-    quantize_weights(model, *job.weight_format);
-  }
-  if (job.weight_bytes) {
-    override_weight_bytes(model, *job.weight_bytes);
-  } else if (job.parameters) {
-    model.weights->source = WeightSource::given;
-  }
-  return model;
-}
-
-std::vector<Loaded> load_models(const Job& job) {
-  if (job.models.empty()) {
-    return {{with_given_weights(model_from_dimensions(job.dimensions), job)}};
-  }
-  const LoadOptions options{.overrides = job.dimensions, .on_progress = show_progress};
-  std::vector<Loaded> models;
-  for (const ModelName& name : job.models) {
-    try {
-      const auto load = name.local_only ? load_local_model : load_model;
-      models.push_back({with_given_weights(load(name.text, options), job)});
-    } catch (const Error& error) {
-      if (job.models.size() == 1) {
-        throw;
-      }
-      models.push_back({{.name = display_name(name.text)}, error.what()});
-    }
-  }
-  return models;
-}
 
 /// Passes rows to the writer and the gates, and keeps the worst outcome.
 class Reporter {

@@ -102,6 +102,7 @@ Model with_cache(Model model, std::vector<CacheGroup> cache, std::optional<Count
   if (model.weights) {
     refit_weights(*model.weights, model.cache, cache);
   }
+  model.provenance.forget_checkpoint();
   model.cache = std::move(cache);
   model.draft_cache = with_kv_heads(model.draft_cache, kv_heads).value_or(model.draft_cache);
   return model;

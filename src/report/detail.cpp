@@ -88,9 +88,7 @@ class DetailWriter final : public Writer {
   void finish() override {
     notes_.write(page_);
     for (const auto& [hardware, command] : launches_) {
-      page_.line();
-      page_.paragraph("", launches_.size() == 1 ? "Launch with:" : "Launch on " + hardware + ":");
-      page_.command(command);
+      write_launch(page_, launches_.size() == 1 ? "" : hardware, command);
     }
     launches_.clear();
   }

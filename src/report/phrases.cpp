@@ -1,5 +1,7 @@
 #include "report/phrases.hpp"
 
+#include <algorithm>
+
 namespace kvsize {
 
 std::string both_units(Bytes bytes) {
@@ -76,6 +78,17 @@ void write_model(Page& page, const Row& row) {
                  label_width, Ink::bold);
   page.paragraph("Read from", row.source, label_width);
   page.paragraph("Attention", text, label_width);
+}
+
+void write_launch(Page& page, std::string_view hardware, const std::vector<std::string>& command) {
+  const bool has_placeholder = std::any_of(command.begin(), command.end(), [](const auto& word) {
+    return word == "MODEL" || word == "MODEL.gguf";
+  });
+  page.line();
+  page.paragraph(
+      "", fmt::format("Launch{}{}{}:", hardware.empty() ? "" : " on ", hardware,
+                      has_placeholder ? ", where MODEL is a checkpoint as sized above" : ""));
+  page.command(command);
 }
 
 void NoteList::add(const std::string& note) {

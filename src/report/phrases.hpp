@@ -36,6 +36,9 @@ Ink ink_of(Verdict verdict);
 /// The model's name, attention and source.
 void write_model(Page& page, const Row& row);
 
+/// A launch command under its heading, which names `hardware` if that is not empty.
+void write_launch(Page& page, std::string_view hardware, const std::vector<std::string>& command);
+
 /// Notes without repeats, in the order in which they first came.
 class NoteList {
  public:

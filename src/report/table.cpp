@@ -34,7 +34,7 @@ class TableWriter final : public Writer {
     }
     if (is_one_workload() && extent_.dtypes * extent_.layouts == 1 && !row.engine.empty() &&
         std::exchange(last_engine_, row.engine) != row.engine) {
-      launches_.push_back(explain(question, row).engine.launch);
+      launches_.emplace_back(hardware_phrase(row), explain(question, row).engine.launch);
     }
   }
 
@@ -53,11 +53,8 @@ class TableWriter final : public Writer {
       notes_.add("these are ratios of storage; they say nothing of speed or quality");
     }
     notes_.write(page_);
-    if (!launches_.empty()) {
-      page_.line("\nLaunch with:");
-    }
-    for (const std::vector<std::string>& command : launches_) {
-      page_.command(command);
+    for (const auto& [hardware, command] : launches_) {
+      write_launch(page_, extent_.gpus == 1 ? "" : hardware, command);
     }
   }
 
@@ -120,7 +117,7 @@ class TableWriter final : public Writer {
   NoteList notes_;
   std::optional<Gpu> smallest_gpu_;
   std::vector<Row> failures_;
-  std::vector<std::vector<std::string>> launches_;
+  std::vector<std::pair<std::string, std::vector<std::string>>> launches_;
 };
 
 }  // namespace

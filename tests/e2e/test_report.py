@@ -107,6 +107,12 @@ class TextReport(CliTest):
         self.assertEqual(sum(group["bytes"] for group in groups), row["cache_bytes"])
         self.assertIn("num_key_value_heads", self.output("gemma-3-27b", "--explain"))
 
+    def test_a_launch_command_never_names_a_checkpoint_that_differs_from_the_plan(self):
+        args = "llama-3.1-8b", "--gpu", "h100", "--engine", "vllm"
+        self.assertIn("vllm serve meta-llama/", self.output(*args))
+        for change in (["--weight-dtype", "int4"], ["--kv-heads", 4]):
+            self.assertIn("vllm serve MODEL ", self.output(*args, *change))
+
     def test_a_hint_where_engines_differ(self):
         self.assertIn("--engine", self.output("gemma-3-27b", "--seq", "8k"))
         self.assertNotIn("--engine", self.output("llama-3.1-8b", "--seq", "8k"))

@@ -98,6 +98,7 @@ void quantize_weights(Model& model, std::string_view format) {
   if (!model.weights || usual_name(model.weights->format) == name) {
     return;
   }
+  model.provenance.forget_checkpoint();
   Weights& weights = *model.weights;
   const auto dtype = find_dtype(name);
   const bool is_plain = dtype && dtype->is_unquantized();

@@ -1,10 +1,10 @@
 #include "reader/safetensors/shards.hpp"
 
 #include <algorithm>
-#include <future>
 #include <mutex>
 #include <set>
 
+#include "core/parallel.hpp"
 #include "core/text.hpp"
 #include "reader/config/config.hpp"
 #include "source/file.hpp"
@@ -14,7 +14,7 @@ namespace {
 
 constexpr std::size_t max_threads = 8;
 /// On disk there is no waiting to overlap, and only parsing many headers repays a thread.
-constexpr std::size_t local_shards_per_thread = 16;
+constexpr std::size_t local_shards_per_thread = 8;
 
 std::vector<std::string> shards_named_by(ByteSource& index, const std::string& prefix) {
   require_download(index);
@@ -47,39 +47,22 @@ class ShardQueue {
   std::vector<StoredTensor> read_all() {
     const std::size_t threads =
         std::min(max_threads, paths_.size() / (folder_.is_remote() ? 1 : local_shards_per_thread));
-    std::vector<std::future<void>> others;
-    while (others.size() + 1 < threads) {
-      // With both policies, a system that has no thread to spare runs the work later instead.
-      others.push_back(std::async(std::launch::async | std::launch::deferred, [this] { work(); }));
-    }
-    work();
-    for (std::future<void>& other : others) {
-      other.get();
+    try {
+      for_each_index(paths_.size(), threads, [this](std::size_t index) { read(paths_[index]); });
+    } catch (...) {
+      advance(paths_.size());
+      throw;
     }
     return std::move(tensors_);
   }
 
  private:
-  void work() {
-    try {
-      while (const std::string* path = take()) {
-        const auto file = folder_.open(*path);
-        if (!file) {
-          throw Incomplete(fmt::format("{} is missing", *path));
-        }
-        add(read_header(*file));
-      }
-    } catch (...) {
-      const std::lock_guard lock(mutex_);
-      next_ = paths_.size();
-      advance(next_);
-      throw;
+  void read(const std::string& path) {
+    const auto file = folder_.open(path);
+    if (!file) {
+      throw Incomplete(fmt::format("{} is missing", path));
     }
-  }
-
-  const std::string* take() {
-    const std::lock_guard lock(mutex_);
-    return next_ < paths_.size() ? &paths_[next_++] : nullptr;
+    add(read_header(*file));
   }
 
   void add(std::vector<StoredTensor> tensors) {
@@ -105,7 +88,6 @@ class ShardQueue {
   const Progress& on_progress_;
 
   std::mutex mutex_;
-  std::size_t next_ = 0;
   std::size_t done_ = 0;
   std::vector<StoredTensor> tensors_;
 };
