@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "allocation/allocation.hpp"
+#include "plan/memory_floor.hpp"
 
 namespace kvsize {
 
@@ -20,6 +21,7 @@ class LayoutLadder {
  private:
   const Model& model_;
   std::vector<Layout> layouts_;
+  std::vector<int> tensor_sizes_;  ///< The valid ones so far, from the largest.
   int gpus_listed_ = 0;
 };
 
@@ -38,12 +40,9 @@ class LayoutSearch {
 
   const Model& model_;
   Deployment deployment_;
-  const Terms& terms_;
+  MemoryFloor floor_;
   LayoutLadder& ladder_;
   std::size_t allocations_kept_;
-  double expert_bytes_ = 0;
-  double other_weight_bytes_ = 0;
-  Bytes least_reserve_;  ///< Of any layout of several GPUs.
   std::unordered_map<std::size_t, std::unique_ptr<Allocation>> allocations_;
 };
 

@@ -109,9 +109,14 @@ bool Planner::fits(Count batch, Count seq) const {
   return !too_long(tried) && holds(*allocation_, row_.gpu.memory, tried);
 }
 
-Verdict Planner::verdict(const Usage& usage) const {
+Verdict Planner::verdict(Count batch, std::optional<Count> seq) const {
+  const Workload settled = allocation_->settle(workload(batch, seq));
+  return verdict(settled, allocation_->usage(settled));
+}
+
+Verdict Planner::verdict(const Workload& workload, const Usage& usage) const {
   const Bytes room = room_left(usage, row_.gpu.memory);
-  if (too_long(row_.workload)) {
+  if (too_long(workload)) {
     return Verdict::too_long;
   }
   if (room < Bytes()) {
@@ -152,7 +157,7 @@ const Row& Planner::row(Count batch, std::optional<Count> seq, std::size_t place
   row_.weight_bytes_per_gpu = usage.weights;
   row_.headroom_bytes =
       usage.weights ? std::optional(room_left(usage, row_.gpu.memory)) : std::nullopt;
-  row_.verdict = verdict(usage);
+  row_.verdict = verdict(row_.workload, usage);
 
   const Capacity capacity = allocation_->capacity(row_.workload, usage);
   row_.kv_budget_bytes_per_gpu = capacity.budget;

@@ -27,6 +27,9 @@ class Planner {
   /// Throws what `row` would throw for this request.
   void check(Count batch, std::optional<Count> seq) const;
 
+  /// The verdict alone, which costs no search.
+  [[nodiscard]] Verdict verdict(Count batch, std::optional<Count> seq) const;
+
   /// The row lasts until the next call. `place` is the length's position on its axis.
   const Row& row(Count batch, std::optional<Count> seq, std::size_t place = 0);
 
@@ -41,7 +44,7 @@ class Planner {
   [[nodiscard]] Workload workload(Count batch, std::optional<Count> seq) const;
   [[nodiscard]] bool too_long(const Workload& workload) const;
   [[nodiscard]] bool fits(Count batch, Count seq) const;
-  [[nodiscard]] Verdict verdict(const Usage& usage) const;
+  [[nodiscard]] Verdict verdict(const Workload& workload, const Usage& usage) const;
   void describe(const Deployment& deployment);
   void compare_with_mha();
   void search(Found& at_length);

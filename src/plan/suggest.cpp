@@ -1,6 +1,7 @@
 #include "core/text.hpp"
 #include "kvsize/plan.hpp"
 #include "kvsize/quantize.hpp"
+#include "plan/planner.hpp"
 
 namespace kvsize {
 namespace {
@@ -79,7 +80,11 @@ bool fits_with(const Question& question, const Change& change) {
   Trial trial{question.model, question.deployment, question.request};
   try {
     change.apply(trial);
-    return answer(trial.model, trial.deployment, trial.request).fits().value_or(false);
+    LayoutLadder ladder(trial.model);
+    const Planner planner(trial.model, trial.deployment, trial.request, ladder, {});
+    planner.check(trial.request.batch, trial.request.seq);
+    const Verdict verdict = planner.verdict(trial.request.batch, trial.request.seq);
+    return verdict == Verdict::fits || verdict == Verdict::tight;
   } catch (const Error&) {
     return false;  // The engine does not take this change.
   }

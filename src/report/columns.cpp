@@ -15,7 +15,7 @@ Cell cell(Count count) { return count.value(); }
 Cell cell(Bytes bytes) { return bytes.value(); }
 Cell cell(std::string_view text) { return text.empty() ? Cell() : Cell(text); }
 Cell cell(WeightSource source) { return name_of(source); }
-Cell cell(const std::vector<std::string>& notes) { return Notes(notes); }
+Cell cell(const std::vector<std::string>& notes) { return Notes{&notes}; }
 
 template <class Value>
 Cell cell(const std::optional<Value>& value) {

@@ -9,7 +9,11 @@
 
 namespace kvsize {
 
-using Notes = std::span<const std::string>;
+struct Notes {
+  const std::vector<std::string>* list;
+  bool operator==(const Notes& other) const { return *list == *other.list; }
+};
+
 using Cell = std::variant<std::monostate, bool, std::int64_t, double, std::string_view, Notes>;
 
 struct Column {

@@ -1,5 +1,3 @@
-#include <fmt/compile.h>
-
 #include <utility>
 
 #include "core/overloaded.hpp"
@@ -63,9 +61,14 @@ class RecordWriter final : public Writer {
   void finish() override { out_.write(dialect_.file_end); }
 
  private:
+  /// Most cells of a sweep repeat the one above, so each keeps what it last wrote.
   struct Field {
     Column column;
     std::string lead;  ///< All that comes before its value.
+    Cell last;         ///< Text and notes in it refer to the two members below.
+    std::string text;
+    std::vector<std::string> notes;
+    std::string written;
   };
 
   void start_file() {
@@ -92,31 +95,35 @@ class RecordWriter final : public Writer {
     } else {
       start_file();
     }
-    for (const auto& [column, lead] : fields_) {
-      out_.write(lead);
-      write_cell(row.error.empty() || column.survives_errors ? column.of(row) : Cell());
+    for (Field& field : fields_) {
+      const Cell cell =
+          row.error.empty() || field.column.survives_errors ? field.column.of(row) : Cell();
+      if (field.written.empty() || cell != field.last) {
+        update(field, cell);
+      }
+      out_.write(field.written);
     }
   }
 
-  void write_cell(const Cell& cell) {
+  void update(Field& field, const Cell& cell) {
+    scratch_.clear();
+    scratch_.write(field.lead);
+    field.last = cell;
     std::visit(Overloaded{
-                   [&](std::monostate) { out_.write(dialect_.null); },
-                   [&](bool value) { out_.write(value ? "true" : "false"); },
-                   [&](std::string_view text) { dialect_.write_text(out_, text); },
-                   [&](Notes notes) { write_notes(notes); },
-                   [&](auto number) {
-                     fmt::format_to(fmt::appender(out_.buffer()), FMT_COMPILE("{}"), number);
+                   [&](std::monostate) { scratch_.write(dialect_.null); },
+                   [&](bool value) { scratch_.write(value ? "true" : "false"); },
+                   [&](std::string_view text) {
+                     field.last = std::string_view(field.text = text);
+                     dialect_.write_text(scratch_, text);
                    },
+                   [&](Notes notes) {
+                     field.last = Notes{&(field.notes = *notes.list)};
+                     dialect_.write_text(scratch_, fmt::format("{}", fmt::join(field.notes, ". ")));
+                   },
+                   [&](auto number) { scratch_.write_number(number); },
                },
                cell);
-  }
-
-  void write_notes(Notes notes) {
-    joined_.clear();
-    for (const std::string& note : notes) {
-      joined_.append(joined_.empty() ? "" : ". ").append(note);
-    }
-    dialect_.write_text(out_, joined_);
+    field.written = scratch_.text();
   }
 
   void end_row() {
@@ -128,7 +135,7 @@ class RecordWriter final : public Writer {
   ReportOptions options_;
   Dialect dialect_;
   std::vector<Field> fields_;
-  std::string joined_;
+  Output scratch_;
   bool started_ = false;
 };
 

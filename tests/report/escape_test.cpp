@@ -11,7 +11,7 @@ namespace {
 std::string written(void (*write)(Output&, std::string_view), std::string_view text) {
   Output out;
   write(out, text);
-  return fmt::to_string(out.buffer());
+  return out.text();
 }
 
 }  // namespace

@@ -80,14 +80,13 @@ Upgrade upgrade_for(const GgufMix& mix, std::string_view name) {
   return is("qkv|c_attn|query_key_value") ? mix.fused : Upgrade{};
 }
 
-std::string_view type_for(const GgufMix& mix, const TensorGroup& tensor, bool is_head, int layer,
-                          int layers) {
+std::string_view type_for(const GgufMix& mix, const Upgrade& upgrade, const TensorGroup& tensor,
+                          bool is_head, int layer, int layers) {
   if (is_head) {
     return mix.usual == "Q8_0" || !gguf::find_ggml_type(mix.usual)->holds_rows_of(tensor.columns)
                ? "Q8_0"
                : "Q6_K";
   }
-  const Upgrade upgrade = upgrade_for(mix, tensor.name);
   const std::string_view type =
       includes(upgrade.layers, tensor, layer, layers) ? upgrade.type : upgrade.elsewhere;
   return type.empty() ? mix.usual : type;
@@ -118,11 +117,12 @@ std::vector<TensorGroup> sized(const GgufMix& mix, const std::vector<TensorGroup
     }
     const bool is_head =
         part == Part::head || (part == Part::embedding && std::exchange(embedding_is_head, false));
+    const Upgrade upgrade = upgrade_for(mix, tensor.name);
     Regrouper groups(tensor);
     for (std::size_t place = 0; place < groups.places(); ++place) {
       const int layer = tensor.layers.empty() ? 0 : tensor.layers[place];
       groups.add(place, tensor.copies,
-                 size_as(type_for(mix, tensor, is_head, layer, model.layers), tensor));
+                 size_as(type_for(mix, upgrade, tensor, is_head, layer, model.layers), tensor));
     }
     groups.append_to(result);
   }
