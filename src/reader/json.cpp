@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <array>
-#include <charconv>
 #include <limits>
 #include <nlohmann/json.hpp>
 
@@ -13,12 +12,12 @@ namespace {
 
 using namespace std::string_view_literals;
 
-std::optional<double> python_float(std::string_view word) {
-  if (word == "Infinity" || word == "-Infinity") {
-    return (word.front() == '-' ? -1 : 1) * std::numeric_limits<double>::infinity();
-  }
-  return word == "NaN" ? std::optional(std::numeric_limits<double>::quiet_NaN()) : std::nullopt;
-}
+constexpr std::string_view float_key = "__float__";
+constexpr auto python_floats = std::to_array<std::pair<std::string_view, double>>({
+    {"Infinity", std::numeric_limits<double>::infinity()},
+    {"-Infinity", -std::numeric_limits<double>::infinity()},
+    {"NaN", std::numeric_limits<double>::quiet_NaN()},
+});
 
 /// How files that are mistaken for JSON begin, and what to do about each.
 constexpr auto other_files = std::to_array<std::pair<std::string_view, std::string_view>>({
@@ -49,166 +48,194 @@ void reject_other_files(std::string_view name, std::string_view text) {
   }
 }
 
-[[noreturn]] void fail_past_limit(std::string_view name) {
-  fail(
-      "{} is past the limit for JSON of {} values, nested {} deep; check that it is the right file",
-      name, with_commas(max_json_values), max_json_depth);
+/// The position of the quote that closes the string which opens at `start`.
+std::size_t string_end(std::string_view text, std::size_t start) {
+  for (std::size_t end = text.find('"', start + 1); end != std::string_view::npos;
+       end = text.find('"', end + 1)) {
+    if ((end - text.find_last_not_of('\\', end - 1)) % 2 == 1) {
+      return end;
+    }
+  }
+  return text.size();
 }
 
-/// Reads the structure, and leaves escapes, UTF-8 and real numbers to nlohmann. Its own parser
-/// rejects Python's `Infinity`, keeps the last of two equal keys without a word, and is too slow
-/// for a config of 3 MB.
-class Parser {
+/// A bare `Infinity` or `NaN`, which Python writes and JSON lacks.
+struct BareFloat {
+  std::size_t offset;
+  std::string_view word;
+
+  [[nodiscard]] std::string wrapped() const {
+    return fmt::format(R"({{"{}":"{}"}})", float_key, word);
+  }
+};
+
+/// Finds the bare floats, and applies the limits before anything is built.
+std::vector<BareFloat> scan(std::string_view name, std::string_view text) {
+  std::vector<BareFloat> floats;
+  std::size_t values = 0;
+  std::size_t depth = 0;
+  for (std::size_t at = 0; at < text.size(); ++at) {
+    switch (text[at]) {
+      case '"':
+        at = string_end(text, at);
+        break;
+      case '[':
+      case '{':
+        ++depth;
+        [[fallthrough]];
+      case ',':
+        ++values;
+        break;
+      case ']':
+      case '}':
+        depth -= std::min<std::size_t>(depth, 1);
+        break;
+      case '-':
+      case 'I':
+      case 'N':
+        for (const auto& [word, value] : python_floats) {
+          if (text.substr(at).starts_with(word)) {
+            floats.push_back({at, word});
+            at += word.size() - 1;
+            ++values;
+            break;
+          }
+        }
+        break;
+      default:
+        continue;
+    }
+    if (depth > max_json_depth || values > max_json_values) {
+      fail(
+          "{} is past the limit for JSON of {} values, nested {} deep; check that it is the right "
+          "file",
+          name, with_commas(max_json_values), max_json_depth);
+    }
+  }
+  return floats;
+}
+
+std::string wrap_floats(std::string_view text, const std::vector<BareFloat>& floats) {
+  std::string wrapped;
+  std::size_t copied = 0;
+  for (const BareFloat& bare : floats) {
+    wrapped.append(text.substr(copied, bare.offset - copied)).append(bare.wrapped());
+    copied = bare.offset + bare.word.size();
+  }
+  return wrapped.append(text.substr(copied));
+}
+
+/// Builds the document from nlohmann's events. Its own builder keeps the last of two equal keys
+/// without a word.
+class Builder {
  public:
-  Parser(std::string_view name, std::string_view text) : name_(name), text_(text) {}
+  explicit Builder(std::string_view name) : name_(name) {}
 
-  Json document() {
-    Json json = value(0);
-    skip_blanks();
-    if (at_ < text_.size()) {
-      reject("the end of the file");
-    }
-    return json;
+  bool null() { return add(nullptr); }
+  bool boolean(bool value) { return add(value); }
+  bool number_integer(std::int64_t value) { return add(value); }
+  bool number_unsigned(std::uint64_t value) { return add(value); }
+  bool number_float(double value, const std::string& /*text*/) { return add(value); }
+  bool string(const std::string& value) { return add(value); }
+  static bool binary(const Json::binary_t& /*value*/) { return false; }
+  bool start_object(std::size_t /*size*/) { return open(Json::value_t::object); }
+  bool start_array(std::size_t /*size*/) { return open(Json::value_t::array); }
+  bool end_array() { return add(close()); }
+  bool end_object() { return add(unwrap_float(close())); }
+  bool key(const std::string& key) {
+    open_.back().key = key;
+    return true;
   }
-
- private:
-  Json value(std::size_t depth) {
-    if (depth > max_json_depth) {
-      fail_past_limit(name_);
-    }
-    if (take('{')) {
-      return object(depth + 1);
-    }
-    if (take('[')) {
-      return list(depth + 1);
-    }
-    return take('"') ? Json(string()) : word();
-  }
-
-  Json object(std::size_t depth) {
-    Json::object_t members;
-    for (bool more = !take('}'); more; more = continues('}')) {
-      expect('"', "a key in double quotes");
-      const std::size_t known = members.size();
-      // Keys are often sorted, and the hint then saves the search.
-      const auto member = members.try_emplace(members.end(), string());
-      expect(':', "':'");
-      Json json = value(depth);
-      if (members.size() == known && member->second != json) {
-        fail("{}: '{:.80}' is given twice with different values; delete one", name_, member->first);
-      }
-      member->second = std::move(json);
-    }
-    if (members.size() == 1 && members.begin()->first == "__float__") {
-      const auto* spelling = members.begin()->second.get_ptr<const std::string*>();
-      if (const auto number = spelling != nullptr ? python_float(*spelling) : std::nullopt) {
-        return *number;
-      }
-    }
-    return Json(std::move(members));
-  }
-
-  Json list(std::size_t depth) {
-    Json::array_t items;
-    for (bool more = !take(']'); more; more = continues(']')) {
-      items.push_back(value(depth));
-    }
-    return Json(std::move(items));
-  }
-
-  /// The rest of a string whose opening quote was taken.
-  std::string string() {
-    const std::size_t start = at_;
-    bool is_plain = true;
-    for (; at_ < text_.size() && text_[at_] != '"'; ++at_) {
-      const auto letter = static_cast<unsigned char>(text_[at_]);
-      if (letter == '\\' || letter < ' ' || letter > '~') {
-        is_plain = false;
-        at_ += letter == '\\' ? 1 : 0;
-      }
-    }
-    expect('"', "the end of the string");
-    const std::string_view quoted = text_.substr(start - 1, at_ - start + 1);
-    return is_plain ? std::string(quoted.substr(1, quoted.size() - 2))
-                    : delegate(quoted, "a string in UTF-8, on one line").get<std::string>();
-  }
-
-  /// A number, `true`, `false` or `null`.
-  Json word() {
-    const std::size_t start = at_;
-    at_ = std::min(text_.find_first_of(",\n]} \r\t/[{", at_), text_.size());
-    const std::string_view token = text_.substr(start, at_ - start);
-    std::int64_t integer = 0;
-    const auto [end, error] = std::from_chars(token.data(), token.data() + token.size(), integer);
-    if (error == std::errc() && end == token.data() + token.size()) {
-      return integer;
-    }
-    if (token == "true" || token == "false" || token == "null") {
-      return token == "null" ? Json() : Json(token == "true");
-    }
-    const auto number = python_float(token);
-    return number ? Json(*number) : delegate(token, "a value");
-  }
-
-  /// Parses the token that was just passed.
-  Json delegate(std::string_view token, std::string_view expected) {
-    Json json = Json::parse(token, nullptr, false);
-    if (json.is_discarded() || token.find('\0') != std::string_view::npos) {
-      at_ -= token.size();
-      reject(expected);
-    }
-    return json;
-  }
-
-  void skip_blanks() {
-    while (at_ < text_.size() &&
-           (text_[at_] == ' ' || text_[at_] == '\n' || text_[at_] == '\r' || text_[at_] == '\t')) {
-      ++at_;
-    }
-  }
-
-  bool take(char mark) {
-    skip_blanks();
-    const bool is_next = at_ < text_.size() && text_[at_] == mark;
-    at_ += is_next ? 1 : 0;
-    return is_next;
-  }
-
-  void expect(char mark, std::string_view expected) {
-    if (!take(mark)) {
-      reject(expected);
-    }
-  }
-
-  /// After an item: true at a comma, and false at the closing bracket.
-  bool continues(char closing) {
-    if (take(',')) {
-      return true;
-    }
-    expect(closing, "a comma or a closing bracket");
+  bool parse_error(std::size_t end, const std::string& /*token*/, const Json::exception& error) {
+    error_offset = end - 1;
+    const std::string_view what = error.what();
+    const std::size_t dash = what.find(" - ");
+    error_reason = dash == std::string_view::npos ? "a number is too large" : what.substr(dash + 3);
+    error_reason.resize(std::min(error_reason.find("; last read"), error_reason.size()));
     return false;
   }
 
-  [[noreturn]] void reject(std::string_view expected) const {
-    const std::string_view before = text_.substr(0, at_);
-    const std::string_view rest = text_.substr(before.size());
-    std::string cause = fmt::format("expected {}", expected);
-    if (rest.empty()) {
-      cause = "the file is cut short";
-    } else if (rest.front() == '/' || rest.front() == '#') {
-      cause = "JSON has no comments";
-    } else if (trim(before).ends_with(',') && (rest.front() == '}' || rest.front() == ']')) {
-      cause = "a comma comes before the closing bracket";
+  std::optional<Json> document;
+  std::size_t error_offset = 0;
+  std::string error_reason;
+
+ private:
+  struct Container {
+    Json value;
+    std::string key;  ///< Of the member being read.
+  };
+
+  bool open(Json::value_t type) {
+    open_.push_back({Json(type), {}});
+    return true;
+  }
+
+  Json close() {
+    Json value = std::move(open_.back().value);
+    open_.pop_back();
+    return value;
+  }
+
+  static Json unwrap_float(Json object) {
+    if (object.size() == 1 && object.begin().key() == float_key && object.front().is_string()) {
+      for (const auto& [word, value] : python_floats) {
+        if (object.front().get_ref<const std::string&>() == word) {
+          return value;
+        }
+      }
     }
-    fail("{} is not valid JSON at line {}, column {} ({}); correct it or download it again", name_,
-         std::count(before.begin(), before.end(), '\n') + 1, before.size() - before.rfind('\n'),
-         cause);
+    return object;
+  }
+
+  bool add(Json value) {
+    if (open_.empty()) {
+      document.emplace(std::move(value));
+      return true;
+    }
+    Container& parent = open_.back();
+    if (parent.value.is_array()) {
+      parent.value.push_back(std::move(value));
+      return true;
+    }
+    const auto [member, is_new] = parent.value.get_ref<Json::object_t&>().try_emplace(parent.key);
+    if (!is_new && member->second != value) {
+      fail("{}: '{:.80}' is given twice with different values; delete one", name_, parent.key);
+    }
+    member->second = std::move(value);
+    return true;
   }
 
   std::string_view name_;
-  std::string_view text_;
-  std::size_t at_ = 0;
+  std::vector<Container> open_;
 };
+
+/// The slips of editing by hand, which the parser's own words do not name.
+std::optional<std::string_view> usual_slip(std::string_view before, std::string_view rest) {
+  if (rest.starts_with('/') || rest.starts_with('#')) {
+    return "JSON has no comments";
+  }
+  if (rest.starts_with('\'')) {
+    return "JSON strings take double quotes";
+  }
+  if (trim(before).ends_with(',') && (rest.starts_with('}') || rest.starts_with(']'))) {
+    return "a comma comes before the closing bracket";
+  }
+  return std::nullopt;
+}
+
+[[noreturn]] void fail_at(std::string_view name, std::string_view text,
+                          const std::vector<BareFloat>& floats, const Builder& builder) {
+  std::size_t offset = builder.error_offset;
+  for (const BareFloat& bare : floats) {
+    if (offset > bare.offset) {
+      offset -= std::min(offset - bare.offset, bare.wrapped().size() - bare.word.size());
+    }
+  }
+  const std::string_view before = text.substr(0, offset);
+  fail("{} is not valid JSON at line {}, column {} ({}); correct it or download it again", name,
+       std::count(before.begin(), before.end(), '\n') + 1, before.size() - before.rfind('\n'),
+       usual_slip(before, text.substr(before.size())).value_or(builder.error_reason));
+}
 
 }  // namespace
 
@@ -217,18 +244,17 @@ Json parse_json_object(std::string_view name, std::string_view text) {
     text.remove_prefix(bom.size());
   }
   reject_other_files(name, text);
-  // Each value follows one of these marks, so this bounds memory before anything is built.
-  const auto marks = std::count_if(text.begin(), text.end(), [](char letter) {
-    return letter == ',' || letter == '[' || letter == '{';
-  });
-  if (static_cast<std::size_t>(marks) > max_json_values) {
-    fail_past_limit(name);
+  const std::vector<BareFloat> floats = scan(name, text);
+  const std::string wrapped = floats.empty() ? std::string() : wrap_floats(text, floats);
+  const std::string_view strict = floats.empty() ? text : wrapped;
+  Builder builder(name);
+  if (!Json::sax_parse(strict.begin(), strict.end(), &builder)) {
+    fail_at(name, text, floats, builder);
   }
-  Json json = Parser(name, text).document();
-  if (!json.is_object()) {
+  if (!builder.document || !builder.document->is_object()) {
     fail("{} is JSON but not an object of keys; check that it is the right file", name);
   }
-  return json;
+  return *std::move(builder.document);
 }
 
 }  // namespace kvsize

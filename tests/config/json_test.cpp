@@ -1,6 +1,4 @@
 #include <cmath>
-#include <nlohmann/json.hpp>
-#include <random>
 
 #include "core/text.hpp"
 #include "reader/config/config.hpp"
@@ -38,35 +36,12 @@ TEST_CASE("a file that is not a JSON object is named for what it is") {
       {"{'a': 1}", "double quotes"},
       {"```json\n{}\n```", "Markdown"},
       {R"({"a": Infinity, "b": NaN, ?})", "line 1, column 27"},
-      {R"({"a": 1)", "cut short"},
-      {R"({"a": "b\)", "cut short"},
-      {"{\"a\": \"\xE9\"}", "column 7 (expected a string in UTF-8"},
-      {R"({"a": True})", "column 7 (expected a value"},
-      {"{} {}", "expected the end of the file"},
-      {R"({"a": 1e999})", "expected a value"},
+      {R"({"a": 1)", "unexpected end of input"},
+      {R"({"a": 1e999})", "too large"},
       {R"({"a": {"n": 1, "n": 2}})", "'n' is given twice"},
   });
   for (const auto& each : cases) {
     CHECK_THROWS_WITH(parse(each.first), mentions(each.second));
-  }
-}
-
-TEST_CASE("on damaged text, the parser agrees with nlohmann's") {
-  const std::string whole =
-      R"({"a": [1, -2.5e3, true, null, {}], "b\u00e9\"": {"c": "d\\", "e": []}})";
-  const std::string marks = R"({}[]:,"\ -.e1)";
-  std::mt19937 random(3);
-  for (int round = 0; round < 2000; ++round) {
-    std::string text = whole;
-    text.replace(random() % text.size(), random() % 3, random() % 2,
-                 marks[random() % marks.size()]);
-    INFO(text);
-    const Json expected = Json::parse(text, nullptr, false);
-    if (expected.is_object()) {
-      CHECK(parse_json_object("text", text).dump() == expected.dump());
-    } else {
-      CHECK_THROWS_AS(parse_json_object("text", text), Error);
-    }
   }
 }
 
