@@ -61,14 +61,14 @@ class RecordWriter final : public Writer {
   void finish() override { out_.write(dialect_.file_end); }
 
  private:
-  /// Most cells of a sweep repeat the one above, so each keeps what it last wrote.
+  /// Most cells of a sweep repeat the one above, and are copied from the line before.
   struct Field {
     Column column;
     std::string lead;  ///< All that comes before its value.
     Cell last;         ///< Text and notes in it refer to the two members below.
     std::string text;
     std::vector<std::string> notes;
-    std::string written;
+    std::size_t length = 0;  ///< Of its lead and value in the line before.
   };
 
   void start_file() {
@@ -90,40 +90,50 @@ class RecordWriter final : public Writer {
   }
 
   void write_cells(const Row& row) {
-    if (std::exchange(started_, true)) {
-      out_.write(dialect_.between_rows);
-    } else {
+    const bool is_first = !std::exchange(started_, true);
+    if (is_first) {
       start_file();
+    } else {
+      out_.write(dialect_.between_rows);
     }
+    std::swap(line_, line_before_);
+    line_.clear();
+    std::string_view above = line_before_.text();
+    std::size_t unchanged = 0;
     for (Field& field : fields_) {
       const Cell cell =
           row.error.empty() || field.column.survives_errors ? field.column.of(row) : Cell();
-      if (field.written.empty() || cell != field.last) {
-        update(field, cell);
+      if (!is_first && cell == field.last) {
+        unchanged += field.length;
+        continue;
       }
-      out_.write(field.written);
+      line_.write(above.substr(0, unchanged));
+      above.remove_prefix(std::exchange(unchanged, 0) + field.length);
+      update(field, cell);
     }
+    line_.write(above);
+    out_.write(line_.text());
   }
 
   void update(Field& field, const Cell& cell) {
-    scratch_.clear();
-    scratch_.write(field.lead);
+    const std::size_t start = line_.text().size();
+    line_.write(field.lead);
     field.last = cell;
     std::visit(Overloaded{
-                   [&](std::monostate) { scratch_.write(dialect_.null); },
-                   [&](bool value) { scratch_.write(value ? "true" : "false"); },
+                   [&](std::monostate) { line_.write(dialect_.null); },
+                   [&](bool value) { line_.write(value ? "true" : "false"); },
                    [&](std::string_view text) {
                      field.last = std::string_view(field.text = text);
-                     dialect_.write_text(scratch_, text);
+                     dialect_.write_text(line_, text);
                    },
                    [&](Notes notes) {
                      field.last = Notes{&(field.notes = *notes.list)};
-                     dialect_.write_text(scratch_, fmt::format("{}", fmt::join(field.notes, ". ")));
+                     dialect_.write_text(line_, fmt::format("{}", fmt::join(field.notes, ". ")));
                    },
-                   [&](auto number) { scratch_.write_number(number); },
+                   [&](auto number) { line_.write_number(number); },
                },
                cell);
-    field.written = scratch_.text();
+    field.length = line_.text().size() - start;
   }
 
   void end_row() {
@@ -135,7 +145,8 @@ class RecordWriter final : public Writer {
   ReportOptions options_;
   Dialect dialect_;
   std::vector<Field> fields_;
-  Output scratch_;
+  Output line_;
+  Output line_before_;
   bool started_ = false;
 };
 
