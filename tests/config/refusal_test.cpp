@@ -95,5 +95,14 @@ TEST_CASE("a bad dimension names the file, the key and the remedy") {
                     mentions("not a language model"));
 }
 
+TEST_CASE("an unknown family's window needs a key or a flag that says where it applies") {
+  const char* window = R"("sliding_window": 16)";
+  CHECK_THROWS_WITH(read_small("novel", window),
+                    mentions("sliding_window") && mentions("--window"));
+  const Model model = read_small("novel", window, {.window = 16});
+  REQUIRE(model.cache.size() == 1);
+  CHECK(std::get<Attention>(model.cache.front().store).window == Window{16});
+}
+
 }  // namespace
 }  // namespace kvsize::test

@@ -217,6 +217,9 @@ std::optional<Value> Config::find(Keys keys) const {
     if (!best) {
       continue;
     }
+    if (tier->kind == Tier::Kind::flag) {
+      skip(keys);  // The key that a flag replaces is accounted for.
+    }
     if (tier->kind == Tier::Kind::defaults && !best->json_->is_structured() && best->is_truthy()) {
       file_->note_default({std::string(best->key_), shown(*best->json_), tier->label});
     }

@@ -132,10 +132,12 @@ std::vector<bool> local_by_pattern(LayerList& layers, const Value& pattern) {
   return local;
 }
 
-/// Keys of Llama 4's and Gemma's, in which some layers have no window although no key says which.
-bool suggests_global_layers(const Config& config) {
-  return config.has("attention_chunk_size|query_pre_attn_scalar") ||
-         config.text("cache_implementation").starts_with("hybrid");
+/// In an unknown family a window alone settles nothing: Gemma's code leaves it out of some layers,
+/// and Llama's out of all.
+bool leaves_layers_open(const Config& config, const Value& window) {
+  const bool is_ever_full =
+      window.count() < config.count("max_position_embeddings", window.count() + 1);
+  return is_ever_full && !window.is_override() && !config.has("max_window_layers");
 }
 
 /// Which layers have the window, in a config that does not name their types.
@@ -157,8 +159,9 @@ std::vector<bool> local_layers(LayerList& layers, const Value& window) {
                  config.has("use_sliding_window") ? "sliding_window_pattern" : pattern_keys)) {
     local = local_by_pattern(layers, *pattern);
   } else if (stack.has(trait::irregular_windows) ||
-             (stack.is_generic() && suggests_global_layers(config))) {
-    throw Unmodelled(window.describe() + ", but no layer_types says which layers have it");
+             (stack.is_generic() && leaves_layers_open(config, window))) {
+    throw Unmodelled(window.describe() +
+                     ", but no layer_types says which layers have it (if all do, pass --window)");
   } else {
     local.assign(layers.kinds.size(), !stack.family->recurrence);
   }
