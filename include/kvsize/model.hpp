@@ -52,7 +52,8 @@ struct Model {
   LlamaCppTraits llama_cpp;
   ServingTraits serving;
 
-  std::vector<std::string> notes;  ///< Whatever was assumed and not read.
+  std::vector<std::string> notes;         ///< Whatever was assumed and not read.
+  std::vector<std::string> weight_notes;  ///< The same for the weights, and replaced with them.
 };
 
 /// Dimensions that define a model, or override those in its file.

@@ -29,7 +29,7 @@ void check_model(std::string_view engine, const Model& model) {
   if (from.kind == Kind::gguf || from.kind == Kind::ollama || !from.file.empty()) {
     refuse(engine, model, "a GGUF file", "name its config.json, or use --engine llama.cpp");
   }
-  if (keeps<Attention>(model, [](const Attention& attention) { return attention.cross; })) {
+  if (has_cross_attention(model)) {
     refuse(engine, model, "cross-attention");
   }
   if (!keeps<Attention>(model) && !keeps<Latent>(model) && !keeps<Recurrent>(model)) {

@@ -7,24 +7,11 @@
 
 #include "allocation/allocation.hpp"
 #include "allocation/sharding.hpp"
+#include "core/keeps.hpp"
 #include "core/text.hpp"
 
 /// What vLLM and SGLang have in common.
 namespace kvsize::serving {
-
-/// True if some layer keeps a `Kind` of which `test` holds.
-template <class Kind, class Test>
-bool keeps(const Model& model, const Test& test) {
-  return std::any_of(model.cache.begin(), model.cache.end(), [&](const CacheGroup& group) {
-    const auto* store = std::get_if<Kind>(&group.store);
-    return store != nullptr && test(*store);
-  });
-}
-
-template <class Kind>
-bool keeps(const Model& model) {
-  return keeps<Kind>(model, [](const Kind&) { return true; });
-}
 
 bool has_windows(const Model& model);
 /// Latents that an indexer selects from: DeepSeek-V3.2, GLM-5 and DeepSeek-V4.

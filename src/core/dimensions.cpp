@@ -79,7 +79,7 @@ Model model_from_dimensions(const Dimensions& dimensions) {
           .provenance = {.location = "flags"},
           .layers = static_cast<int>(layers.value()),
           .cache = {group},
-          .notes = {"the weights are unknown; give --params or --weights for a verdict"}};
+          .weight_notes = {"the weights are unknown; give --params or --weights for a verdict"}};
 }
 
 }  // namespace kvsize

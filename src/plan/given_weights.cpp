@@ -18,10 +18,7 @@ Weights& given_weights(Model& model) {
     std::iota(matrix.layers.begin(), matrix.layers.end(), 0);
     model.weights = Weights{.tensors = {matrix}};
   }
-  // Each note that asks for these flags is now answered.
-  std::erase_if(model.notes, [](const std::string& note) {
-    return note.find("--weights") != std::string::npos;
-  });
+  model.weight_notes.clear();
   model.weights->source = WeightSource::given;
   return *model.weights;
 }

@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include "core/keeps.hpp"
 #include "core/text.hpp"
 #include "kvsize/what_if.hpp"
 #include "plan/fit.hpp"
@@ -11,13 +12,6 @@ namespace kvsize {
 namespace {
 
 constexpr Count fallback_seq = 4096;
-
-bool has_cross_attention(const Model& model) {
-  return std::any_of(model.cache.begin(), model.cache.end(), [](const CacheGroup& group) {
-    const auto* attention = std::get_if<Attention>(&group.store);
-    return attention != nullptr && attention->cross;
-  });
-}
 
 /// Whether what holds `large` also holds `small`.
 bool covers(const Workload& large, const Workload& small) {
@@ -75,6 +69,7 @@ void Planner::describe(const Deployment& deployment) {
   }
 
   row_.notes = model_.notes;
+  row_.notes.insert(row_.notes.end(), model_.weight_notes.begin(), model_.weight_notes.end());
   row_.notes.insert(row_.notes.end(), terms.notes.begin(), terms.notes.end());
   if (!request_.seq && !terms.default_seq) {
     row_.notes.push_back(

@@ -197,8 +197,11 @@ class Builder {
       parent.value.push_back(std::move(value));
       return true;
     }
-    const auto [member, is_new] = parent.value.get_ref<Json::object_t&>().try_emplace(parent.key);
-    if (!is_new && member->second != value) {
+    auto& members = parent.value.get_ref<Json::object_t&>();
+    const std::size_t known = members.size();
+    // Keys are often sorted, and the hint then saves the search.
+    const auto member = members.try_emplace(members.end(), parent.key);
+    if (members.size() == known && member->second != value) {
       fail("{}: '{:.80}' is given twice with different values; delete one", name_, parent.key);
     }
     member->second = std::move(value);

@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "core/keeps.hpp"
 #include "report/bar.hpp"
 #include "report/explanation.hpp"
 #include "report/phrases.hpp"
@@ -11,17 +12,11 @@ namespace {
 
 /// Engines keep windows, state and compressed entries in ways that can multiply their size.
 bool engines_differ(const Model& model, const Row& row) {
-  return row.state_bytes > Bytes() ||
-         std::any_of(model.cache.begin(), model.cache.end(), [&](const CacheGroup& group) {
-           return std::visit(
-               [&](const auto& store) {
-                 if constexpr (requires { store.window; }) {
-                   return store.window && store.window->tokens < row.workload.seq;
-                 }
-                 return false;
-               },
-               group.store);
-         });
+  const auto window_is_full = [&](const auto& store) {
+    return store.window && store.window->tokens < row.workload.seq;
+  };
+  return keeps<Recurrent>(model) || keeps<Attention>(model, window_is_full) ||
+         keeps<Latent>(model, window_is_full);
 }
 
 std::string verdict_phrase(const Row& row) {

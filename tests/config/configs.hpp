@@ -64,7 +64,7 @@ inline LayerSet windowed_layers(const Model& model) {
 }
 
 inline std::string notes_of(const Model& model) {
-  return fmt::to_string(fmt::join(model.notes, "\n"));
+  return fmt::format("{}\n{}", fmt::join(model.notes, "\n"), fmt::join(model.weight_notes, "\n"));
 }
 
 }  // namespace kvsize::test

@@ -109,7 +109,7 @@ TEST_CASE("impossible tensors are named") {
   CHECK_THROWS_WITH(with_tensor({"token_embd.weight", {8}}), mentions("appears twice"));
   const Model model = with_tensor({"x", {32}, 200});
   CHECK_FALSE(model.weights);
-  CHECK_THAT(model.notes.at(0), mentions("unknown ggml type 200"));
+  CHECK_THAT(model.weight_notes.at(0), mentions("unknown ggml type 200"));
 }
 
 TEST_CASE("a dimension may have any numeric type, if it is a whole number") {
@@ -143,7 +143,7 @@ TEST_CASE("a large vocabulary is skipped in a few bounded reads") {
   const Model model = read_gguf(source);
   CHECK(model.vocab_size == tokens);
   CHECK(model.weights.value().checkpoint_bytes == Bytes(256 * 100 * 2 + 256 * 256 / 32 * 18));
-  CHECK(model.notes.empty());
+  CHECK(model.weight_notes.empty());
   CHECK(source.reads.size() <= 12);
   CHECK(*std::max_element(source.reads.begin(), source.reads.end()) <= mebibytes(0.5));
 }
@@ -196,7 +196,7 @@ TEST_CASE("a split file is never summed without all its parts") {
   std::vector<GgufFile> parts = three_parts();
   const Model partial = read_split(parts, 0, 2);
   CHECK_FALSE(partial.weights);
-  CHECK_THAT(partial.notes.at(0), mentions("part 3 of 3 is missing"));
+  CHECK_THAT(partial.weight_notes.at(0), mentions("part 3 of 3 is missing"));
   CHECK_FALSE(parts[0].read().weights);
   CHECK_THROWS_WITH(read_split(parts, 1, 0), mentions("part 1 of 3"));
   parts[1].tensors.clear();

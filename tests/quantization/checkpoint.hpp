@@ -35,7 +35,7 @@ inline Model checkpoint(std::string_view dimensions, const std::string& quantiza
 
 inline std::string notes_of(const Model& model) {
   std::string all;
-  for (const std::string& note : model.notes) {
+  for (const std::string& note : model.weight_notes) {
     all += note + "\n";
   }
   return all;

@@ -168,7 +168,7 @@ TEST_CASE("what cannot be sized leaves the weights unknown and the cache known")
   const Model model = checkpoint(llama_8b, config);
   CHECK_FALSE(model.weights);
   CHECK(model.cache.size() == 1);
-  CHECK_THAT(notes_of(model), mentions(cause) && mentions("pass --weights"));
+  CHECK_THAT(notes_of(model), mentions(cause) && mentions("--weights"));
 }
 
 TEST_CASE("an average bit width, or a matrix that the model lacks, makes an estimate") {

@@ -140,7 +140,7 @@ TEST_CASE("random patterns give an answer or a note, never an error") {
     CAPTURE(pattern);
     const Model model = ignoring({pattern});
     CHECK((model.weights ? parameter_count(model.weights->tensors) == parameters
-                         : !model.notes.empty()));
+                         : !model.weight_notes.empty()));
   }
 }
 

@@ -121,7 +121,7 @@ TEST_CASE("a packed matrix keeps its parameters, and its scales count as bytes a
     }
     parts.push_back(tensor("model.layers.0.mlp.up_proj.bias", "F16", {512}));
     const Model model = model_with(parts);
-    CHECK(model.notes.empty());
+    CHECK(model.weight_notes.empty());
     CHECK(parameter_count(model.weights.value().tensors) == Count(512) * 256 + 512);
     CHECK(total_bytes(model.weights.value().tensors, fp32) == stored + Bytes(512) * 4);
   }
@@ -138,7 +138,7 @@ TEST_CASE("modules of different bits are told apart by the size of their groups"
 TEST_CASE("a packing that is not understood keeps its bytes and gets a note") {
   const Model model = model_with({tensor("layers.0.up_proj.codes", "I16", {512, 32, 1})});
   CHECK(total_bytes(model.weights.value().tensors, bf16) == Bytes(512) * 32 * 2);
-  CHECK_THAT(model.notes.at(0), mentions("assumes 4 bits"));
+  CHECK_THAT(model.weight_notes.at(0), mentions("assumes 4 bits"));
 }
 
 TEST_CASE("a tensor's name gives its role") {

@@ -43,13 +43,13 @@ TEST_CASE("LLaVA 1.5 has a CLIP ViT-L and a projector of two layers") {
       "model_type": "clip_vision_model", "hidden_size": 1024, "intermediate_size": 4096,
       "num_hidden_layers": 24, "patch_size": 14, "image_size": 336}})");
   CHECK(parameters(model) == 324'487'168);
-  CHECK(model.notes.empty());
+  CHECK(model.weight_notes.empty());
 }
 
 TEST_CASE("a wrapper that describes no tower has its default one, and says so") {
   const Model model = with_towers(R"({"model_type": "llama4"})");
   CHECK(parameters(model) == 455'178'240 - 7680 * 1024);  // Measured with a text width of 5120.
-  CHECK_THAT(model.notes.at(0), mentions("llama4 defaults"));
+  CHECK_THAT(model.weight_notes.at(0), mentions("llama4 defaults"));
 }
 
 TEST_CASE("a model without towers gets none") {
@@ -67,13 +67,13 @@ TEST_CASE("an unknown tower is estimated from its dimensions") {
   const double in_layers = 40 * 12.0 * 2048 * 2048;
   CHECK(std::abs(parameters(model).real() / in_layers - 1) < 0.02);
   CHECK(weights_of(model).source == WeightSource::estimated);
-  CHECK_THAT(model.notes.at(0), mentions("vision_config is of an unknown kind"));
+  CHECK_THAT(model.weight_notes.at(0), mentions("vision_config is of an unknown kind"));
 }
 
 TEST_CASE("a tower that cannot be read leaves the weights unknown, and names the key") {
   const Model model = with_towers(R"({"model_type": "qwen3_vl", "vision_config": {"depth": -1}})");
   CHECK_FALSE(model.weights);
-  CHECK_THAT(model.notes.at(0), mentions("vision_config.depth") && mentions("--weights"));
+  CHECK_THAT(model.weight_notes.at(0), mentions("vision_config.depth") && mentions("--weights"));
 }
 
 }  // namespace

@@ -6,8 +6,6 @@
 namespace kvsize::sglang {
 namespace {
 
-using serving::keeps;
-
 /// The defaults for cards of less than `below_gib`.
 struct Tier {
   double below_gib;

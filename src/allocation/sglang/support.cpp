@@ -3,8 +3,6 @@
 namespace kvsize::sglang {
 namespace {
 
-using serving::keeps;
-
 void check_flags(const SglangOptions& options) {
   for (const auto& [flag, share] : {std::pair{"--mem-fraction-static", options.mem_fraction_static},
                                     {"--swa-full-tokens-ratio", options.swa_full_tokens_ratio}}) {

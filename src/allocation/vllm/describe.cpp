@@ -130,7 +130,7 @@ void add_pool_working(const Server& server, Count seq, Facts& facts) {
         {"tokens in flight", fmt::format("{}, held on top of each window",
                                          with_commas(server.settings.tokens_in_flight))});
   }
-  if (serving::keeps<Recurrent>(server.model)) {
+  if (keeps<Recurrent>(server.model)) {
     facts.push_back({"state dtype", std::string(server.settings.storage.state.name)});
   }
   facts.push_back({"pool block", fmt::format("{} B, the widest group; others are padded to it",
@@ -189,9 +189,8 @@ std::vector<std::string> launch(const Server& server, const Workload& workload) 
   }
   command.add("--max-num-batched-tokens", settings.batched_tokens);
   command.add("--max-num-seqs", launch_seqs(server, workload));
-  command.add("--block-size", serving::keeps<Indexer>(server.model)
-                                  ? std::optional(settings.block_tokens)
-                                  : options.block_size);
+  command.add("--block-size", keeps<Indexer>(server.model) ? std::optional(settings.block_tokens)
+                                                           : options.block_size);
   command.add("--mamba-ssm-cache-dtype", options.state_dtype);
   command.add_if(options.no_prefix_caching, "--no-enable-prefix-caching");
   command.add_if(options.enable_prefix_caching, "--enable-prefix-caching");

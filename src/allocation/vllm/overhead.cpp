@@ -44,10 +44,10 @@ Overhead estimate_overhead(const Model& model, const Deployment& deployment,
 }
 
 Bytes overhead_error(const Model& model, const Layout& layout) {
-  if (serving::keeps<Indexer>(model) || (model.serving.has_experts && layout.gpus() > 4)) {
+  if (keeps<Indexer>(model) || (model.serving.has_experts && layout.gpus() > 4)) {
     return gibibytes(5);
   }
-  return gibibytes(serving::keeps<Recurrent>(model) ? 2.5 : 1);
+  return gibibytes(keeps<Recurrent>(model) ? 2.5 : 1);
 }
 
 }  // namespace kvsize::vllm

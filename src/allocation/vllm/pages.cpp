@@ -6,7 +6,6 @@ namespace kvsize::vllm {
 namespace {
 
 using Kind = Retention::Kind;
-using serving::keeps;
 
 Retention sliding(Count window, Count block_tokens, const Settings& settings) {
   // A window seldom starts on a block's edge, which costs one more.

@@ -57,7 +57,7 @@ bool Server::asks_too_much() const {
 
 bool Server::needs_block_per_seq() const {
   return settings.version >= since::checks_state_blocks && !options.enforce_eager &&
-         serving::keeps<Recurrent>(model);
+         keeps<Recurrent>(model);
 }
 
 Capacity Server::capacity(Count seq) const {

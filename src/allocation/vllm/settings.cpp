@@ -6,7 +6,6 @@ namespace kvsize::vllm {
 namespace {
 
 using serving::Generation;
-using serving::keeps;
 
 constexpr auto scaled_dtypes = std::to_array<std::string_view>(
     {"fp8_per_token_head", "int8_per_token_head", "int4_per_token_head", "nvfp4"});

@@ -3,8 +3,6 @@
 namespace kvsize::vllm {
 namespace {
 
-using serving::keeps;
-
 void check_flags(const VllmOptions& options) {
   if (const auto share = options.gpu_memory_utilization; share && !(*share > 0 && *share <= 1)) {
     fail("--gpu-memory-utilization {} is not a share of the card; use above 0 and up to 1", *share);

@@ -3,26 +3,20 @@
 #include <algorithm>
 #include <array>
 
+#include "core/keeps.hpp"
 #include "core/text.hpp"
 
 namespace kvsize {
 namespace {
 
-template <class Kept>
-bool keeps(const std::vector<CacheGroup>& cache) {
-  return std::any_of(cache.begin(), cache.end(), [](const CacheGroup& group) {
-    return std::holds_alternative<Kept>(group.store);
-  });
-}
-
-bool never(const std::vector<CacheGroup>& /*cache*/) { return false; }
+bool never(const Model& /*model*/) { return false; }
 
 /// Words in a key that suggest some kind of cache. A key is matched with `_` at both ends.
 struct Sign {
   std::string_view meaning;
   std::string_view sure;      ///< These count in any family, unless its cache is of that kind.
   std::string_view possible;  ///< These count in a family that has no row.
-  bool (*is_explained)(const std::vector<CacheGroup>&) = never;
+  bool (*is_explained)(const Model&) = never;
 };
 
 constexpr auto signs = std::to_array<Sign>({
@@ -54,23 +48,14 @@ constexpr std::string_view harmless =
     "_index_n_heads_ _index_topk_ quant compression_config llm_compressor vision visual _vit_ "
     "image _img_ video audio _mm_";
 
-bool contains_any(std::string_view key, std::string_view words) {
-  while (!words.empty()) {
-    if (key.find(take_until(words, ' ')) != std::string_view::npos) {
-      return true;
-    }
-  }
-  return false;
-}
-
-const Sign* find_sign(std::string_view name, const Stack& stack,
-                      const std::vector<CacheGroup>& cache) {
+const Sign* find_sign(std::string_view name, const Stack& stack, const Model& model) {
   const std::string key = "_" + lowercase(name) + "_";
+  const auto has = [&](std::string_view words) { return contains_any(key, words, ' '); };
   const auto* sign = std::find_if(signs.begin(), signs.end(), [&](const Sign& each) {
-    return stack.is_known ? contains_any(key, each.sure) && !each.is_explained(cache)
-                          : contains_any(key, each.sure) || contains_any(key, each.possible);
+    return stack.is_known ? has(each.sure) && !each.is_explained(model)
+                          : has(each.sure) || has(each.possible);
   });
-  return sign == signs.end() || contains_any(key, harmless) ? nullptr : sign;
+  return sign == signs.end() || has(harmless) ? nullptr : sign;
 }
 
 /// Besides false and 0, a negative number switches a feature off.
@@ -78,12 +63,12 @@ bool is_on(const Value& value) {
   return value.is_truthy() && !(value.is_number() && value.number() < 0);
 }
 
-void audit(const Config& config, const Stack& stack, const std::vector<CacheGroup>& cache) {
+void audit(const Config& config, const Stack& stack, const Model& model) {
   for (const auto& [name, value] : config.members()) {
-    if (value.is_object() && contains_any(name, "attn attention")) {
-      audit(value.object(), stack, cache);
+    if (value.is_object() && contains_any(name, "attn|attention")) {
+      audit(value.object(), stack, model);
     }
-    const Sign* sign = !value.was_read() && is_on(value) ? find_sign(name, stack, cache) : nullptr;
+    const Sign* sign = !value.was_read() && is_on(value) ? find_sign(name, stack, model) : nullptr;
     if (sign != nullptr) {
       throw Unmodelled(fmt::format("{}, which suggests {} that kvsize does not model for {}",
                                    value.describe(), sign->meaning,
@@ -94,9 +79,9 @@ void audit(const Config& config, const Stack& stack, const std::vector<CacheGrou
 
 }  // namespace
 
-void refuse_unexplained_keys(const Stack& stack, const std::vector<CacheGroup>& cache) {
+void refuse_unexplained_keys(const Stack& stack, const Model& model) {
   if (!stack.is_encoder) {
-    audit(stack.config, stack, cache);
+    audit(stack.config, stack, model);
   }
 }
 

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <algorithm>
 #include <memory>
 #include <optional>
 #include <string>
@@ -8,6 +7,7 @@
 #include <utility>
 #include <vector>
 
+#include "core/words.hpp"
 #include "kvsize/read.hpp"
 #include "reader/json.hpp"
 
@@ -85,13 +85,6 @@ class Value {
 
 /// The spellings of one key, best first, with dots for nesting: `n_head|attn_config.n_heads`.
 using Keys = std::string_view;
-
-/// Removes and returns what comes before the first `separator`.
-constexpr std::string_view take_until(std::string_view& text, char separator) {
-  const std::string_view head = text.substr(0, text.find(separator));
-  text.remove_prefix(std::min(head.size() + 1, text.size()));
-  return head;
-}
 
 /// A JSON object with typed lookups. Copies are cheap and share the parsed file.
 ///

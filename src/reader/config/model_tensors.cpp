@@ -5,6 +5,7 @@
 #include "core/text.hpp"
 #include "reader/config/keys.hpp"
 #include "reader/config/layer_tensors.hpp"
+#include "reader/unknown_weights.hpp"
 
 namespace kvsize {
 namespace {
@@ -175,22 +176,16 @@ bool can_count(const Config& root, const Stack& decoder, const LayerPlan& plan) 
 
 void compute_weights(const Config& root, const Stack& decoder, const LayerPlan& plan,
                      Model& model) {
-  constexpr std::string_view remedy = "pass --params or --weights";
   if (!can_count(root, decoder, plan)) {
-    model.notes.push_back(
-        fmt::format("weights are unknown, as kvsize does not count this family's; {}", remedy));
+    model.weight_notes.emplace_back(
+        "weights are unknown, as kvsize does not count this family's; pass --params or --weights");
     return;
   }
   const Tying tying = read_tying(root, decoder);
-  try {
-    model.weights = list_tensors(root, decoder, plan, tying.is_tied);
-  } catch (const MissingKey& missing) {
-    std::string_view why = missing.what();
-    if (why.starts_with(root.file_name())) {
-      why.remove_prefix(root.file_name().size() + 2);
-    }
-    model.notes.push_back(
-        fmt::format("weights are unknown, as {}; {}", take_until(why, ';'), remedy));
+  // A dimension that is there but wrong stays an error.
+  count_or_explain<MissingKey>(
+      root, model, [&] { model.weights = list_tensors(root, decoder, plan, tying.is_tied); });
+  if (!model.weights) {
     return;
   }
   // Kimi K3 shares Kimi Linear's type, but adds to it in ways that were not checked.
@@ -198,7 +193,7 @@ void compute_weights(const Config& root, const Stack& decoder, const LayerPlan& 
                           !decoder.config.has("attn_res_block_size");
   if (!is_checked || !tying.doubt.empty()) {
     model.weights->source = WeightSource::estimated;
-    model.notes.emplace_back(
+    model.weight_notes.emplace_back(
         is_checked ? tying.doubt
                    : "weights are estimated, as this family's tensors have not been checked");
   }

@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include "core/keeps.hpp"
 #include "core/text.hpp"
 #include "kvsize/read.hpp"
 #include "reader/config/audit.hpp"
@@ -68,12 +69,8 @@ std::optional<DType> read_dtype(const Config& root, const Config& text) {
 
 /// A flag that changes nothing would be taken to have worked.
 void refuse_idle_overrides(const Stack& decoder, const Dimensions& overrides, const Model& model) {
-  bool attends = false;
-  bool is_latent = false;
-  for (const CacheGroup& group : model.cache) {
-    attends |= std::holds_alternative<Attention>(group.store);
-    is_latent |= std::holds_alternative<Latent>(group.store);
-  }
+  const bool attends = keeps<Attention>(model);
+  const bool is_latent = keeps<Latent>(model);
   const auto check = [&](const std::optional<Count>& given, bool applies, std::string_view flag) {
     if (given && !applies) {
       fail("{} does not apply to {}, which keeps {}; leave it out", flag,
@@ -109,7 +106,7 @@ Model read_model(const Config& root, const Dimensions& overrides, const SidecarL
   model.layers = plan.layers;
   model.cache = read_cache(decoder, plan.groups);
   model.draft_cache = read_cache(decoder, plan.draft_groups);
-  refuse_unexplained_keys(decoder, model.cache);
+  refuse_unexplained_keys(decoder, model);
   refuse_idle_overrides(decoder, overrides, model);
   model.hidden_size = decoder.config.count(keys::hidden_size);
   model.vocab_size = decoder.config.count(keys::vocab_size);

@@ -90,12 +90,14 @@ void read_weights(const Metadata& metadata, const Header& header, bool reshaped,
     unsized = "the file's tensors do not have the overridden dimensions";
   }
   if (!unsized.empty()) {
-    model.notes.push_back(fmt::format("weights are unknown because {} (--weights)", unsized));
+    model.weight_notes.push_back(
+        fmt::format("weights are unknown because {} (--weights)", unsized));
     return;
   }
   read_tensors(metadata, header.tensors, model);
   if (!header.has_all_data) {
-    model.notes.emplace_back("the file lacks tensor data, so weights are as its header lists them");
+    model.weight_notes.emplace_back(
+        "the file lacks tensor data, so weights are as its header lists them");
   }
 }
 

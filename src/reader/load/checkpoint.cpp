@@ -63,7 +63,8 @@ Model load_checkpoint(Folder& folder, const std::string& prefix, ByteSource& con
       safetensors::use_stored_weights(model, *tensors, ties_head(model, text));
     }
   } catch (const safetensors::Incomplete& reason) {
-    model.notes.push_back(fmt::format("weights are not read from the files: {}", reason.what()));
+    model.weight_notes.push_back(
+        fmt::format("weights are not read from the files: {}", reason.what()));
   }
   return model;
 }

@@ -40,10 +40,12 @@ Model load_ollama_model(std::string_view name, const Dimensions& overrides) {
     try {
       if (model.weights) {
         add_projector(*model.weights, *open_file(projector));
-        model.notes.emplace_back("the weights include the vision projector that Ollama loads");
+        model.weight_notes.emplace_back(
+            "the weights include the vision projector that Ollama loads");
       }
     } catch (const Error& error) {
-      model.notes.push_back(fmt::format("the vision projector is not counted ({})", error.what()));
+      model.weight_notes.push_back(
+          fmt::format("the vision projector is not counted ({})", error.what()));
     }
   }
   return model;

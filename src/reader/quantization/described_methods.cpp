@@ -3,13 +3,11 @@
 #include <algorithm>
 
 #include "core/text.hpp"
+#include "core/words.hpp"
 #include "reader/quantization/methods.hpp"
-#include "reader/safetensors/names.hpp"
 
 namespace kvsize::quantization {
 namespace {
-
-using safetensors::contains_any;
 
 Scheme float_scheme(const Config& weights, Count bits, Count group) {
   if (bits < 8 || group == 32) {
@@ -175,8 +173,13 @@ void read_compressed_tensors(const Declaration& declaration, Reading& reading) {
 }
 
 void read_quantized_layers(const Config& settings, Recipe& recipe) {
+  // Tens of thousands of modules may repeat the same few settings.
+  std::optional<std::pair<Value, Packing>> last;
   for (const auto& [module, own] : members_of(settings, "quantized_layers")) {
-    recipe.set(module, modelopt_scheme(own.object()));
+    if (!last || last->first != own) {
+      last.emplace(own, modelopt_scheme(own.object()));
+    }
+    recipe.set(module, last->second);
   }
 }
 

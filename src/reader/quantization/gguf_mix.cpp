@@ -3,9 +3,9 @@
 #include <array>
 #include <utility>
 
+#include "core/words.hpp"
 #include "reader/gguf/ggml_types.hpp"
 #include "reader/quantization/parts.hpp"
-#include "reader/safetensors/names.hpp"
 
 namespace kvsize::quantization {
 namespace {
@@ -67,7 +67,7 @@ bool includes(Layers layers, const TensorGroup& tensor, int layer, int count) {
 
 /// Tensors are named as in a config's checkpoint or as in a GGUF.
 Upgrade upgrade_for(const GgufMix& mix, std::string_view name) {
-  const auto is = [&](std::string_view words) { return safetensors::contains_any(name, words); };
+  const auto is = [&](std::string_view words) { return contains_any(name, words); };
   if (is(".v_proj|.wv|self.value|attn_v.")) {
     return mix.values;
   }

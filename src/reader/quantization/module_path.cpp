@@ -5,12 +5,11 @@
 #include <charconv>
 
 #include "core/text.hpp"
-#include "reader/safetensors/names.hpp"
+#include "core/words.hpp"
 
 namespace kvsize::quantization {
 namespace {
 
-using safetensors::contains_any;
 using Words = std::vector<std::string_view>;
 using Meaning = std::pair<std::string_view, std::string_view>;
 

@@ -1,13 +1,12 @@
 #include "reader/quantization/parts.hpp"
 
-#include "reader/safetensors/names.hpp"
+#include "core/words.hpp"
 
 namespace kvsize::quantization {
 namespace {
 
 bool is_router(std::string_view name) {
-  return name.ends_with(".gate") ||
-         safetensors::contains_any(name, "expert_gate|.router|ffn_gate_inp");
+  return name.ends_with(".gate") || contains_any(name, "expert_gate|.router|ffn_gate_inp");
 }
 
 }  // namespace

@@ -136,7 +136,7 @@ void size_weights(const Declaration& declaration, Model& model) {
   }
   if (!why_estimated.empty()) {
     weights.source = WeightSource::estimated;
-    model.notes.push_back(
+    model.weight_notes.push_back(
         fmt::format("the weights are an estimate, since {} {}", declaration.source, why_estimated));
   }
 }

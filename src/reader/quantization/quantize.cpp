@@ -112,7 +112,7 @@ void quantize_weights(Model& model, std::string_view format) {
     }
   }
   if (!is_plain && !has_embedding(weights)) {
-    model.notes.emplace_back(
+    model.weight_notes.emplace_back(
         "all the weights are taken as quantized, though real checkpoints keep the embedding and "
         "head larger");
   }
@@ -120,7 +120,7 @@ void quantize_weights(Model& model, std::string_view format) {
     if (mix.name == name) {
       apply_gguf_mix(mix, model);
       weights.source = WeightSource::estimated;
-      model.notes.push_back(fmt::format(
+      model.weight_notes.push_back(fmt::format(
           "{} weights are an estimate of llama-quantize's mix; name the GGUF for the exact size",
           name));
     }

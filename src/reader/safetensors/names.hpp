@@ -1,7 +1,8 @@
 #pragma once
 
-#include <algorithm>
 #include <string_view>
+
+#include "core/words.hpp"
 
 namespace kvsize::safetensors {
 
@@ -14,28 +15,6 @@ inline std::string_view last_part(std::string_view name) {
 inline std::string_view parent_of(std::string_view name) {
   const std::size_t dot = name.rfind('.');
   return name.substr(0, dot == std::string_view::npos ? 0 : dot);
-}
-
-/// True if `test` holds for any of the `|`-separated `words`.
-template <class Test>
-bool any_word(std::string_view words, Test test) {
-  while (!words.empty()) {
-    const std::string_view word = words.substr(0, words.find('|'));
-    if (test(word)) {
-      return true;
-    }
-    words.remove_prefix(std::min(word.size() + 1, words.size()));
-  }
-  return false;
-}
-
-inline bool is_any(std::string_view text, std::string_view words) {
-  return any_word(words, [text](std::string_view word) { return text == word; });
-}
-
-inline bool contains_any(std::string_view text, std::string_view words) {
-  return any_word(
-      words, [text](std::string_view word) { return text.find(word) != std::string_view::npos; });
 }
 
 }  // namespace kvsize::safetensors

@@ -71,10 +71,8 @@ void require_all_layers(const Weights& stored, const Weights& computed, int laye
 
 /// Replaces the notes on how the weights were computed with those on how they were read.
 void revise_notes(Model& model, const Weights& stored, bool assumed_packing, bool has_talker) {
-  std::vector<std::string>& notes = model.notes;
-  std::erase_if(notes, [](const std::string& note) {
-    return contains_any(note, "weights|tower|head was counted");
-  });
+  std::vector<std::string>& notes = model.weight_notes;
+  notes.clear();
   if (model.weights && model.weights->source == WeightSource::computed) {
     const Count found = parameter_count(stored.tensors);
     if (const Count implied = parameter_count(model.weights->tensors); !is_near(found, implied)) {

@@ -105,7 +105,7 @@ void add_all(const Config& root, Count text_width, Weights& weights,
 void add_towers(const Config& root, Model& model) {
   count_or_explain(root, model, [&] {
     if (model.weights && model.hidden_size && !root.is_truthy("language_model_only")) {
-      add_all(root, *model.hidden_size, *model.weights, model.notes);
+      add_all(root, *model.hidden_size, *model.weights, model.weight_notes);
     }
   });
 }
