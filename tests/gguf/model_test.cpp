@@ -109,6 +109,22 @@ TEST_CASE("the architecture keeps what a file declares, even where llama.cpp doe
   CHECK(cache_bytes(glm, 1) == Bytes((4LL * 576 + 2LL * 128) * 2));
 }
 
+TEST_CASE("without indexer.types, the tensors say which layers have an indexer, or a note does") {
+  GgufFile file = with_latent(attention_file("glm-dsa", 4, 64, 1, 96), 256, 256)
+                      .with({{"attention.indexer.key_length", 128}});
+  const List indexed = GENERATE(List{0, 3}, List{0, 1, 2, 3}, List{});
+  for (int layer = 0; layer < 4; ++layer) {
+    file.tensors.push_back({"blk." + std::to_string(layer) + ".attn_norm.weight", {64}});
+  }
+  for (const int layer : indexed) {
+    file.tensors.push_back({"blk." + std::to_string(layer) + ".indexer.k_norm.weight", {128}});
+  }
+  const bool tells = indexed.size() == 2;
+  const Model model = file.read();
+  CHECK(cache_bytes(model, 1) == Bytes((4LL * 576 + (tells ? 2LL : 4LL) * 128) * 2));
+  CHECK(model.notes.size() == (tells ? 0 : 1));
+}
+
 TEST_CASE("an encoder-decoder keeps its own tokens and the encoder's") {
   const Model model = attention_file("t5", 12, 8, 8, 64).with({{"decoder_block_count", 6}}).read();
   CHECK(CacheFormula(model.cache, {}).size({.seq = 10, .encoder_seq = 100}).kv ==

@@ -4,6 +4,7 @@
 
 #include "core/text.hpp"
 #include "reader/gguf/recurrent.hpp"
+#include "reader/gguf/tensors.hpp"
 
 namespace kvsize::gguf {
 namespace {
@@ -14,12 +15,16 @@ using llama_cpp::Mixing;
 
 constexpr std::string_view shared_layers_key = "attention.shared_kv_layers";
 constexpr std::string_view indexer_key = "attention.indexer.key_length";
+constexpr std::string_view indexer_types_key = "attention.indexer.types";
 
 class LayerReader {
  public:
   LayerReader(const Metadata& metadata, const Architecture& architecture, const Declared& declared,
-              Model& model)
-      : metadata_(metadata), architecture_(architecture), model_(model) {
+              LayerSet unindexed, Model& model)
+      : metadata_(metadata),
+        architecture_(architecture),
+        model_(model),
+        unindexed_(std::move(unindexed)) {
     model_.layers = declared.blocks - fewer_than(keys::draft_blocks, declared.blocks);
     first_shared_ = metadata.has(shared_layers_key)
                         ? model_.layers - fewer_than(shared_layers_key, model_.layers)
@@ -176,22 +181,43 @@ class LayerReader {
   }
 
   [[nodiscard]] bool has_own_indexer(int layer) const {
-    return layer >= model_.layers || metadata_.at_layer("attention.indexer.types", layer) != 0;
+    return layer >= model_.layers ||
+           (metadata_.at_layer(indexer_types_key, layer) != 0 &&
+            !std::binary_search(unindexed_.begin(), unindexed_.end(), layer));
   }
 
   const Metadata& metadata_;
   const Architecture& architecture_;
   Model& model_;
+  LayerSet unindexed_;
   int first_shared_ = 0;
   Window window_;
   LayerSet sliding_;
 };
 
+/// Early GLM-5.2 files do not say which layers share an indexer. Those layers have no indexer's
+/// tensors, unless the converter copied them in.
+LayerSet infer_shared_indexers(const Metadata& metadata, const Header& header, Model& model) {
+  if (metadata.architecture() != "glm-dsa" || !metadata.has(indexer_key) ||
+      metadata.has(indexer_types_key)) {
+    return {};
+  }
+  LayerSet shared = header.unsized.empty() ? layers_without_indexer(header.tensors) : LayerSet();
+  if (shared.empty()) {
+    model.notes.push_back(
+        fmt::format("{} is missing, so every layer counts an indexer; GLM-5.2 has fewer, as its "
+                    "config.json says",
+                    indexer_types_key));
+  }
+  return shared;
+}
+
 }  // namespace
 
 void read_layers(const Metadata& metadata, const Architecture& architecture,
-                 const Declared& declared, Model& model) {
-  LayerReader reader(metadata, architecture, declared, model);
+                 const Declared& declared, const Header& header, Model& model) {
+  LayerReader reader(metadata, architecture, declared,
+                     infer_shared_indexers(metadata, header, model), model);
   for (int layer = 0; layer < declared.blocks; ++layer) {
     reader.add(layer);
   }

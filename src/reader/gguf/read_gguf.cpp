@@ -116,7 +116,7 @@ Model read_model(ByteSource& file, const Dimensions& overrides, const GgufPartLo
   }
   const bool reshaped = apply_overrides(overrides, architecture, metadata);
   const Declared declared = read_declared(metadata);
-  read_layers(metadata, architecture, declared, model);
+  read_layers(metadata, architecture, declared, header, model);
   read_sizes(metadata, architecture, model);
   read_weights(metadata, header, reshaped, model);
   model.llama_cpp = traits_of(architecture, declared);

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <charconv>
+#include <map>
 #include <tuple>
 
 #include "core/text.hpp"
@@ -229,6 +230,22 @@ void read_tensors(const Metadata& metadata, const std::vector<TensorInfo>& tenso
   } else {
     weights.format = format_name(metadata, commonest);
   }
+}
+
+LayerSet layers_without_indexer(const std::vector<TensorInfo>& tensors) {
+  std::map<int, bool> has_indexer;
+  for (const TensorInfo& tensor : tensors) {
+    if (const Place place = place_of(tensor.name); place.layer) {
+      has_indexer[*place.layer] |= place.pattern.starts_with("blk.*.indexer");
+    }
+  }
+  LayerSet without;
+  for (const auto& [layer, has_one] : has_indexer) {
+    if (!has_one) {
+      without.push_back(layer);
+    }
+  }
+  return without.size() == has_indexer.size() ? LayerSet() : without;
 }
 
 }  // namespace kvsize::gguf

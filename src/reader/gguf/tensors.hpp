@@ -11,4 +11,7 @@ namespace kvsize::gguf {
 /// where that is unknown. `model` has its layers.
 void read_tensors(const Metadata& metadata, const std::vector<TensorInfo>& tensors, Model& model);
 
+/// The layers that have tensors, but none of an indexer. Empty if no layer has an indexer's.
+LayerSet layers_without_indexer(const std::vector<TensorInfo>& tensors);
+
 }  // namespace kvsize::gguf
