@@ -28,10 +28,12 @@ warnings.filterwarnings("ignore")
 
 import torch  # noqa: E402
 import transformers  # noqa: E402
+from torch.fx.experimental import _config as meta_config  # noqa: E402
 from torch.utils._python_dispatch import TorchDispatchMode  # noqa: E402
 from transformers.models.auto import modeling_auto as auto  # noqa: E402
 
 logging.disable(logging.CRITICAL)
+meta_config.meta_nonzero_assume_all_nonzero = True  # For indexing by a mask.
 PROMPT, ENCODER = 5, 11
 COMPRESSED_PROMPT = 1024  # Long enough to fill whole entries at every ratio.
 SECONDS_PER_MODEL = 150
@@ -73,6 +75,15 @@ def build(folder: Path) -> Any:
     return model.eval()
 
 
+def run_text_model(model: Any, ids: torch.Tensor) -> Any:
+    config = model.config.text_config
+    text = next(each for each in model.modules() if getattr(each, "config", None) is config)
+    inputs = {"input_ids": ids}
+    if config.model_type == "voxtral_realtime_text":
+        inputs["t_cond"] = torch.zeros(1, config.hidden_size, dtype=torch.bfloat16, device="meta")
+    return text(**inputs, use_cache=True).past_key_values
+
+
 def run(model: Any, tokens: int) -> Any:
     """The cache after a prompt."""
 
@@ -89,7 +100,10 @@ def run(model: Any, tokens: int) -> Any:
     accepted = inspect.signature(model.forward).parameters
     key = next((name for name in ("cache_params", "state") if name in accepted), "past_key_values")
     with torch.no_grad(), NoValues():
-        cache = model(**inputs, use_cache=True).get(key)
+        try:
+            cache = model(**inputs, use_cache=True).get(key)
+        except (TypeError, ValueError):  # Some wrappers insist on an image or on audio.
+            cache = run_text_model(model, ids(tokens))
         if cache is None:  # RecurrentGemma fills a cache but does not return it.
             cache = transformers.DynamicCache(config=model.config)
             model(**inputs, **{key: cache}, use_cache=True)
@@ -118,6 +132,14 @@ def architecture_elements(config: Any, held: dict[str, torch.Tensor]) -> int:
     return int(elements)
 
 
+def index_keys(config: Any, tensor: torch.Tensor) -> Facts:
+    """Where keys are pooled, transformers keeps what makes each pool and pools it at each step."""
+    if pool := getattr(config, "index_kpool", None):
+        return {"elements": config.index_head_dim, "tokens_per_entry": pool}
+    pool = getattr(config, "indexer_compress_ratio", None)
+    return {"elements": tensor.numel() // PROMPT, **({"tokens_per_entry": pool} if pool else {})}
+
+
 def growing_parts(config: Any, layer: Any) -> Iterator[Facts]:
     held = dict({id(t): (name, t) for name, t in reversed([*tensors_in(vars(layer))])}.values())
     window = getattr(layer, "sliding_window", None)
@@ -128,7 +150,7 @@ def growing_parts(config: Any, layer: Any) -> Iterator[Facts]:
             ratio = COMPRESSED_PROMPT // tensor.shape[-2]
             yield {"elements": tensor.shape[-1], "tokens_per_entry": ratio}
         elif name in ("indexer_keys", "idx_keys"):
-            yield {"elements": tensor.numel() // PROMPT}
+            yield index_keys(config, tensor)
 
 
 def describe_cache(model: Any) -> Facts:

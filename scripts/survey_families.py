@@ -29,9 +29,9 @@ LAYERS = 13
 
 # Each value goes to whichever of its keys the family has. No two related sizes are equal.
 MAIN_DIMENSIONS = {
-    "num_hidden_layers n_layer n_layers num_layers encoder_layers": LAYERS,
+    "num_hidden_layers n_layer n_layers num_layers encoder_layers layers": LAYERS,
     "decoder_layers num_decoder_layers": 7,
-    "hidden_size n_embd d_model": 1536,
+    "hidden_size n_embd d_model embed_dim": 1536,
     "num_attention_heads n_head n_heads num_heads attention_heads": 12,
     "encoder_attention_heads decoder_attention_heads": 12,
     "intermediate_size ffn_dim ffn_hidden_size n_inner d_ff dff decoder_ffn_dim": 2816,
@@ -88,6 +88,7 @@ REQUIRED: dict[str, Facts] = {
     "cohere2_moe": {
         "layer_types": [*["sliding_attention", "full_attention"] * 6, "full_attention"]
     },
+    "chameleon": {"vocabulary_map": {"<image>": 8711}},
     "dbrx": {
         "attn_config": {"kv_n_heads": 3, "rope_theta": 1e4, "clip_qkv": 8.0},
         "ffn_config": {"ffn_hidden_size": 2816, "moe_num_experts": 6},
@@ -95,6 +96,8 @@ REQUIRED: dict[str, Facts] = {
     "deepseek_v4": {"compress_ratios": [0, *[4, 128] * 6], "n_shared_experts": 1},
     "diffllama": {"num_key_value_heads": 4},
     "dots1": {"n_shared_experts": 2},
+    "ernie4_5_vl_moe_text": {"moe_intermediate_size": [384, 256]},
+    "glm5_next_text": {"qk_rope_head_dim": 0, "index_kpool": 4},
     "gpt_neo": {"attention_types": [[["global"], LAYERS]]},
     "granitemoehybrid": {"layer_types": [*["mamba", "mamba", "attention"] * 4, "mamba"]},
     "helium": {
@@ -105,6 +108,7 @@ REQUIRED: dict[str, Facts] = {
     },
     "hunyuan_v1_dense": {"head_dim": 160},
     "hunyuan_v1_moe": {"head_dim": 160},
+    "jetmoe": {"num_key_value_heads": 6, "num_attention_heads": 12},
     "kimi_linear": {"layer_types": [*["linear_attention", "full_attention"] * 6, "full_attention"]},
     "lfm2_moe": {"layer_types": [*["conv", "conv", "full_attention"] * 4, "conv"]},
     "longcat_flash": {"zero_expert_num": 0, "head_dim": 32},
@@ -113,6 +117,11 @@ REQUIRED: dict[str, Facts] = {
     "ministral": {"head_dim": 160},
     "nemotron": {"num_key_value_heads": 3},
     "nemotron_h": {"hybrid_override_pattern": "MEM*-MEM*EM-M", "moe_latent_size": 512},
+    "qwen4_exp_text": {
+        **{"indexer_n_heads": 6, "indexer_kv_heads": 1, "indexer_head_dim": 320},
+        **{"indexer_budget": 2048, "indexer_compress_ratio": 4},
+        **{"ple_layer_ids": [2, 5], "ple_embed_dim": 1280, "eos_token_id": 1},
+    },
     "zaya": {"num_experts_per_tok": 1},
     "zamba2": {"layers_block_type": HYBRID, "num_mem_blocks": 2},
 }

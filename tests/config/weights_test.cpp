@@ -1,4 +1,5 @@
 #include <array>
+#include <cmath>
 
 #include "config/configs.hpp"
 
@@ -40,6 +41,45 @@ TEST_CASE("presets have the parameters that transformers builds for their models
     CHECK(parameters(model) == row.second);
     CHECK(model.weights.value_or(Weights()).source == WeightSource::computed);
   }
+}
+
+// The figures are those of each type's AutoModel in transformers 5.17.
+TEST_CASE("encoders are within 0.01% of what transformers builds") {
+  constexpr std::string_view deberta_v3 = R"("model_type": "deberta-v2", "vocab_size": 128100,
+      "relative_attention": true, "position_buckets": 256, "max_relative_positions": -1,
+      "share_att_key": true, "pos_att_type": "p2c|c2p", "position_biased_input": false)";
+  const auto rows = std::to_array<std::pair<std::string, Count>>({
+      {R"("model_type": "distilbert", "vocab_size": 30522, "n_layers": 6)", 66'362'880},
+      {R"("model_type": "mpnet", "vocab_size": 30527, "n_layers": 12,
+          "relative_attention_num_buckets": 32)",
+       109'484'928},
+      {R"("model_type": "modernbert", "vocab_size": 50368, "n_layers": 22,
+          "intermediate_size": 1152)",
+       149'014'272},
+      {fmt::format(R"({}, "n_layers": 12)", deberta_v3), 183'831'552},
+      {fmt::format(R"({}, "n_layers": 12, "conv_kernel_size": 3)", deberta_v3), 185'603'328},
+  });
+  for (const auto& [keys, measured] : rows) {
+    INFO(keys);
+    const Model model = read_text(fmt::format(
+        R"({{"dim": 768, "n_heads": 12, "hidden_dim": 3072, "max_position_embeddings": 512, {}}})",
+        keys));
+    CHECK(std::abs(parameters(model).real() / measured.real() - 1) < 1e-4);
+    CHECK(model.weights.value_or(Weights()).source == WeightSource::computed);
+  }
+}
+
+TEST_CASE("a quantized model with an n-gram table has unknown weights") {
+  constexpr std::string_view keys = R"("ple_layer_ids": [2], "moe_intermediate_size": 128,
+      "indexer_head_dim": 64, "indexer_n_heads": 2, "linear_num_key_heads": 2,
+      "linear_num_value_heads": 4, "linear_key_head_dim": 32, "linear_value_head_dim": 32,
+      "linear_conv_kernel_dim": 4)";
+  CHECK(read_small("qwen4_exp_text", keys).weights);
+  const Model quantized =
+      read_small("qwen4_exp_text",
+                 fmt::format(R"({}, "quantization_config": {{"quant_method": "fp8"}})", keys));
+  CHECK_FALSE(quantized.weights);
+  CHECK_THAT(notes_of(quantized), mentions("n-gram table") && mentions("--weights"));
 }
 
 TEST_CASE("weights follow overridden dimensions") {

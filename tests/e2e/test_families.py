@@ -8,10 +8,10 @@ from harness import KVSIZE, ROOT, CliTest
 sys.path.insert(0, str(ROOT / "scripts"))
 from check_families import compare  # noqa: E402
 
-# These lack a key that published configs have, and are refused for it.
-INCOMPLETE = {"glm4_moe sparse", "modernbert-decoder sparse", "modernbert-decoder switched"}
-# transformers ties its head whatever the config says, although checkpoints do not.
-DISPUTED = {"mt5 switched"}
+# It lacks a key that published configs have, and is refused for it.
+INCOMPLETE = {"glm4_moe sparse"}
+# transformers ties their heads whatever the config says, although checkpoints do not.
+DISPUTED = {"mt5 switched", "longt5 switched"}
 
 
 class FamiliesTest(CliTest):
@@ -23,12 +23,14 @@ class FamiliesTest(CliTest):
         for row in rows:
             name = f"{row['type']} {row['variant']}"
             with self.subTest(name):
-                listed = next(line for line in page if f"`{row['type']}`" in line)
+                family = row["config"].get("text_config", row["config"])["model_type"]
+                listed = next(line for line in page if f"`{family}`" in line)
                 outcomes = compare(KVSIZE, row)
                 if "| refused |" in listed or name in INCOMPLETE:
                     self.assertEqual(outcomes["cache"][0], "refused")
                     continue
-                self.assertEqual(outcomes["cache"], ("exact", ""))
+                if "cache" in row:
+                    self.assertEqual(outcomes["cache"], ("exact", ""))
                 outcome, detail = outcomes["weights"]
                 promised = "estimated" if name in DISPUTED else listed.split("|")[-2].strip()
                 self.assertIn(outcome, ["exact", "close", promised], detail)

@@ -10,8 +10,9 @@ namespace {
 
 using test::mentions;
 
-Model with_towers(const Config& config, Count text_width = 4096) {
-  Model model{.hidden_size = text_width, .weights = Weights{}};
+Model with_towers(const Config& config, Count text_width = 4096, Count decoder_parameters = 0) {
+  Model model{.hidden_size = text_width,
+              .weights = Weights{.tensors = {{.rows = decoder_parameters}}}};
   add_towers(config, model);
   return model;
 }
@@ -61,13 +62,38 @@ TEST_CASE("a model without towers gets none") {
   CHECK(parameters(with_towers(json)) == 0);
 }
 
-TEST_CASE("an unknown tower is estimated from its dimensions") {
-  const Model model = with_towers(R"({"model_type": "made_up",
-      "vision_config": {"width": 2048, "layers": 40, "mlp_ratio": 4}})");
+Model with_unknown_tower(Count decoder_parameters) {
+  const Config config({"config.json", R"({"model_type": "made_up",
+      "vision_config": {"width": 2048, "layers": 40, "mlp_ratio": 4}})"});
+  return with_towers(config, 4096, decoder_parameters);
+}
+
+TEST_CASE("an unknown tower that is over a tenth of the model leaves the weights unknown") {
+  const Model model = with_unknown_tower(15'000'000'000);
+  CHECK_FALSE(model.weights);
+  CHECK_THAT(model.weight_notes.at(0), mentions("vision_config") && mentions("--weights"));
+}
+
+TEST_CASE("a smaller unknown tower is estimated from its dimensions") {
+  constexpr Count decoder = 20'000'000'000;
+  const Model model = with_unknown_tower(decoder);
   const double in_layers = 40 * 12.0 * 2048 * 2048;
-  CHECK(std::abs(parameters(model).real() / in_layers - 1) < 0.02);
+  CHECK(std::abs((parameters(model) - decoder).real() / in_layers - 1) < 0.02);
   CHECK(weights_of(model).source == WeightSource::estimated);
   CHECK_THAT(model.weight_notes.at(0), mentions("vision_config is of an unknown kind"));
+}
+
+TEST_CASE("Inkling's towers are estimated if shallow, and otherwise unknown") {
+  static constexpr Count decoder = 975'000'000'000;
+  const auto inkling = [](std::string_view layers) {
+    const std::string json = R"({"model_type": "inkling_mm_model", "vision_config": {"n_layers": )";
+    return with_towers(Config({"config.json", json + std::string(layers) + "}}"}), 6144, decoder);
+  };
+  // Worked by hand from its code: patches fold by 5, 2 and 4 each way, then by 2 in time.
+  const double vision = 75 * 128 + 512 * 320 + 5120 * 4800 + 9600 * 6144;
+  const double audio = 80 * 256 * 6144;
+  CHECK(std::abs((parameters(inkling("4")) - decoder).real() / (vision + audio) - 1) < 0.01);
+  CHECK_FALSE(inkling("24").weights);
 }
 
 TEST_CASE("a tower that cannot be read leaves the weights unknown, and names the key") {

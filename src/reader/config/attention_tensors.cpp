@@ -74,6 +74,16 @@ void write_compressed(const TensorWriter& module, const Block& block, Count head
   write_output(module, block, heads, width);
 }
 
+/// JetMoE's experts share K and V.
+void write_attention_experts(const TensorWriter& module, const Block& block, Count width) {
+  const Count count = block.require(keys::experts);
+  const TensorWriter experts = module.in("experts.*", count);
+  experts.linear("input_linear", Role::projection, width, block.hidden);
+  experts.linear("output_linear", Role::projection, block.hidden, width);
+  module.linear("router", Role::replicated, count, block.hidden);
+  module.linear("kv_proj", Role::kv_projection, 2 * width, block.hidden);
+}
+
 }  // namespace
 
 bool Block::has_bias(trait::Trait always, Keys specific) const {
@@ -83,6 +93,10 @@ bool Block::has_bias(trait::Trait always, Keys specific) const {
 }
 
 void write_attention(const TensorWriter& module, const Block& block, const Attention& attention) {
+  if (block.has(trait::attention_experts)) {
+    write_attention_experts(module, block, attention.kv_heads * attention.key_dim);
+    return;
+  }
   const Config& config = block.config();
   const auto name = [&](std::string_view own) {
     return block.names().fused_qkv.empty() ? own : block.names().fused_qkv;
@@ -142,7 +156,8 @@ void write_latent(const TensorWriter& module, const Block& block, const Latent& 
 }
 
 void write_indexer(const TensorWriter& module, const Block& block, const Indexer& indexer) {
-  const Count heads = block.require("index_n_heads|sparse_attention_config.sparse_num_index_heads");
+  const Count heads =
+      block.require("index_n_heads|indexer_n_heads|sparse_attention_config.sparse_num_index_heads");
   const Count width = indexer.key_dim;
   const auto query_rank = block.config().count("q_lora_rank");
   if (!query_rank) {
@@ -160,6 +175,9 @@ void write_indexer(const TensorWriter& module, const Block& block, const Indexer
   } else {
     inner.linear("wk", Role::replicated, width, block.hidden);
     inner.norm("k_norm", width, true);
+  }
+  if (const auto pool = block.config().count("index_kpool")) {
+    inner.plain("index_kpool_compress", Role::replicated, width, block.hidden + *pool);
   }
 }
 

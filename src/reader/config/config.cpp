@@ -129,6 +129,8 @@ std::vector<Value> Value::items() const {
   return items;
 }
 
+Value Value::first() const { return is_list() && is_truthy() ? items().front() : *this; }
+
 Config Value::object() const {
   if (!is_object()) {
     refuse("but it must be an object; correct it");

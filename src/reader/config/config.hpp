@@ -42,6 +42,8 @@ class Value {
   [[nodiscard]] bool flag() const;              ///< Also 0 and 1.
   [[nodiscard]] std::string_view text() const;
   [[nodiscard]] std::vector<Value> items() const;
+  /// A list's first item, or else the value itself.
+  [[nodiscard]] Value first() const;
   [[nodiscard]] Config object() const;
 
   /// `text_config.head_dim`, `gemma2 default` or `--head-dim`.

@@ -25,10 +25,12 @@ std::vector<bool> named_in_text(const LayerList& layers, const Value& list) {
 
 std::vector<bool> expert_layers_by_rule(LayerList& layers) {
   const Config& config = layers.stack.config;
-  const Count first = config.natural(
+  const auto start = config.find(
       "first_k_dense_replace|num_dense_layers|moe_layer_start_index|moe_layer_num_skipped|"
       "dense_mlp_idx|moe.first_k_dense_replace");
-  const double last = config.number("moe_layer_end_index", -1);
+  const auto end = config.find("moe_layer_end_index");
+  const Count first = start ? start->first().natural() : 0;
+  const double last = end ? end->first().number() : -1;
   const Count step = config.count(
       "decoder_sparse_step|interleave_moe_layer_step|moe_layer_interval|moe.route_every_n", 1);
   const Count period = config.count("expert_layer_period|moe_layer_freq", 1);
@@ -71,7 +73,7 @@ void read_expert_layers(LayerList& layers) {
   }
   // A width for experts without their number must not pass for a dense model.
   const auto count = config.find(keys::experts);
-  if (count ? count->natural() <= 1 : !config.is_truthy("moe_intermediate_size")) {
+  if (count ? count->first().natural() <= 1 : !config.is_truthy("moe_intermediate_size")) {
     return;
   }
   const std::vector<bool> sparse = expert_layers(layers);

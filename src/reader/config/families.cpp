@@ -61,8 +61,8 @@ constexpr auto families = std::to_array<Family>({
    R"({"num_key_value_heads": 8, "head_dim": 128, "attention_bias": true})"},
   {"phi", biases | ungated | one_norm | head_bias, {}, &names::phi},
   {"persimmon fuyu", biases | ungated, R"({"qk_layernorm": true})", &names::megatron},
-  {"doge", qk_norm | uncounted_experts | unverified, R"({"is_moe": false})"},
-  {"hrm_text", uncounted, R"({"head_dim": 128, "H_cycles": 2, "L_cycles": 3})"},
+  {"doge", qk_norm | uncounted_experts, R"({"is_moe": false})"},
+  {"hrm_text", output_gate | bare_norms, R"({"head_dim": 128, "H_cycles": 2, "L_cycles": 3})"},
 
   // GPT-2 and its descendants.
   {"gpt2 gpt-sw3", gpt | learned_positions, R"({"expansion_ratio": 4})", &names::gpt2},
@@ -82,8 +82,8 @@ constexpr auto families = std::to_array<Family>({
    R"({"nested": {"num_hidden_layers": 12, "hidden_size": 768, "num_attention_heads": 12,
        "ffn_dim": 3072, "vocab_size": 50272, "max_position_embeddings": 2048}})", &names::bart},
   {"biogpt", gpt | learned_positions | position_offset, {}, &names::bart},
-  {"git", (gpt & ~tied) | learned_positions | embedding_norm | no_final_norm | unverified},
-  {"xglm", gpt, {}, &names::bart},
+  {"git", (gpt & ~tied) | learned_positions | embedding_norm | no_final_norm | head_bias},
+  {"xglm kosmos_2_text_model kosmos_2_5_text_model", gpt, {}, &names::bart},
   {"bert-generation trocr", uncounted},
 
   // Sliding or chunked attention.
@@ -92,6 +92,8 @@ constexpr auto families = std::to_array<Family>({
        "nested": {"num_hidden_layers": 32, "hidden_size": 4096, "num_attention_heads": 32,
        "intermediate_size": 14336, "vocab_size": 32000, "max_position_embeddings": 131072}})"},
   {"ministral3", none, R"({"num_key_value_heads": 8, "head_dim": 128})"},
+  {"voxtral_realtime_text", none,
+   R"({"num_key_value_heads": 8, "sliding_window": 4096, "ada_rms_norm_t_cond_dim": 32})"},
   {"params.json", wide_experts},
   {"phi3 phi3_v", none, {}, &names::phi3},
   {"phi4_multimodal phi4mm", none, R"({"num_key_value_heads": 8})", &names::phi3},
@@ -154,8 +156,8 @@ constexpr auto families = std::to_array<Family>({
    R"({"num_key_value_heads": 4, "sliding_window": 128, "sliding_window_pattern": "GLLL"})"},
   {"muse_glimmer_text", sandwich_norms | output_gate | irregular_windows,
    R"({"num_key_value_heads": 2, "head_dim": 128, "sliding_window": 2048})"},
-  {"modernbert-decoder", tied | head_bias | irregular_windows | unverified,
-   R"({"sliding_window": 64})"},
+  {"modernbert-decoder", tied | head_bias | dense_before_head | embedding_norm | full_starts_period,
+   R"({"sliding_window": 64, "sliding_window_pattern": 3})"},
 
   // Mixtures of experts.
   {"mixtral", wide_experts, R"({"num_key_value_heads": 8, "num_local_experts": 8})"},
@@ -169,7 +171,8 @@ constexpr auto families = std::to_array<Family>({
    &names::routed},
   {"aria_text", wide_experts,
    R"({"moe_num_experts": 8, "moe_num_shared_experts": 2})", &names::routed},
-  {"jetmoe", uncounted | tied, R"({"num_key_value_heads": 16, "kv_channels": 128})"},
+  {"jetmoe", tied | wide_experts | attention_experts,
+   R"({"num_key_value_heads": 16, "kv_channels": 128, "num_local_experts": 8})", &names::routed},
   {"qwen2_moe", no_output_bias | shared_expert_gate | early_windows,
    R"({"num_key_value_heads": 16, "qkv_bias": true, "use_sliding_window": false,
        "sliding_window": 4096, "sliding_window_pattern": 2, "max_window_layers": 28,
@@ -200,8 +203,9 @@ constexpr auto families = std::to_array<Family>({
   {"ernie4_5_moe", tied | router_bias,
    R"({"num_key_value_heads": 4, "moe_num_experts": 64, "moe_num_shared_experts": 2,
        "moe_layer_start_index": 1})"},
-  {"ernie4_5_vl_moe ernie4_5_vl_moe_text ernie4_5_moe_vl", uncounted,
-   R"({"num_key_value_heads": 4})"},
+  {"ernie4_5_vl_moe ernie4_5_vl_moe_text ernie4_5_moe_vl", tied | router_bias | modal_experts,
+   R"({"num_key_value_heads": 4, "moe_num_experts": 64, "moe_num_shared_experts": 2,
+       "moe_intermediate_size": [1536, 512], "moe_layer_start_index": 1})"},
   {"hunyuan_v1_moe hunyuan", qk_norm | wide_experts, R"({"num_shared_expert": 1})"},
   {"hy_v3", qk_norm,
    R"({"num_key_value_heads": 8, "head_dim": 128, "num_experts": 192, "num_shared_experts": 1,
@@ -307,11 +311,21 @@ constexpr auto families = std::to_array<Family>({
   {"qwen3_5_moe_text qwen3_5_moe", qwen_hybrid,
    R"({"num_key_value_heads": 2, "head_dim": 256, "full_attention_interval": 4, "num_experts": 256,
        "shared_expert_intermediate_size": 512})", &names::qwen, Recurrence::gated_delta_net},
+  {"qwen4_exp_text qwen4_exp", qwen_hybrid | always_indexed | bare_norms,
+   R"({"num_key_value_heads": 2, "head_dim": 256, "full_attention_interval": 4, "num_experts": 512,
+       "shared_expert_intermediate_size": 512, "hc_count": 4, "hc_lowrank": 320, "ngram_size": 3,
+       "heads_per_ngram": 8, "ngram_vocab_size_base": 20000000, "ple_conv_kernel_size": 4})",
+   &names::qwen, Recurrence::gated_delta_net},
   {"olmo_hybrid", olmo,
    R"({"full_attention_interval": 4})", &names::qwen, Recurrence::gated_delta_net},
   {"kimi_linear", latent | never_tied,
    R"({"num_experts": 256, "n_shared_experts": 1, "first_k_dense_replace": 1})",
    &names::kimi, Recurrence::kda},
+  {"glm5_next_text glm5_next", latent | averaged_streams,
+   R"({"full_attention_interval": 4, "qk_rope_head_dim": 0, "index_head_dim": 128,
+       "index_kpool": 16, "linear_num_heads": 64, "linear_head_dim": 128,
+       "linear_conv_kernel_dim": 4, "hc_mult": 4, "n_routed_experts": 288, "n_shared_experts": 1,
+       "first_k_dense_replace": 3})", &names::kimi, Recurrence::kda},
   {"minimax minimax_text_01 minimax_m1", wide_experts,
    R"({"num_key_value_heads": 8, "attn_layer_period": 2, "num_local_experts": 8})",
    &names::kimi, Recurrence::lightning},
@@ -331,9 +345,9 @@ constexpr auto families = std::to_array<Family>({
   {"xlstm", recurrent_by_default | never_tied,
    R"({"num_heads": 8, "qk_dim_factor": 0.5, "v_dim_factor": 1.0, "ffn_proj_factor": 2.667})",
    &names::llama, Recurrence::xlstm},
-  {"zaya", both_mixers | tied | unverified,
+  {"zaya", both_mixers | tied,
    R"({"num_key_value_heads": 2, "head_dim": 128, "cca_time0": 2, "cca_time1": 2,
-       "num_experts": 16})", &names::llama, Recurrence::short_conv},
+       "num_experts": 16, "router_hidden_size": 256})", &names::llama, Recurrence::short_conv},
   {"inkling_text", both_mixers | qk_norm | embedding_norm,
    R"({"num_key_value_heads": 8, "head_dim": 128, "swa_num_attention_heads": 64,
        "swa_num_key_value_heads": 16, "swa_head_dim": 128, "sliding_window_size": 512,
@@ -353,7 +367,7 @@ constexpr auto families = std::to_array<Family>({
   {"whisper", bart | learned_positions | no_key_bias,
    R"({"max_source_positions": 1500, "max_target_positions": 448, "num_mel_bins": 80})",
    &names::bart},
-  {"t5", encoder_decoder | tied,
+  {"t5 longt5", encoder_decoder | tied,
    R"({"d_kv": 64, "feed_forward_proj": "relu", "relative_attention_num_buckets": 32})"},
   {"mt5 umt5", encoder_decoder | tied,
    R"({"d_kv": 64, "feed_forward_proj": "gated-gelu", "relative_attention_num_buckets": 32})"},
@@ -363,15 +377,18 @@ constexpr auto families = std::to_array<Family>({
   {"t5gemma2_decoder", encoder_decoder | uncounted,
    R"({"num_key_value_heads": 4, "head_dim": 256, "sliding_window": 4096,
        "sliding_window_pattern": 6})"},
-  {"longt5 switch_transformers udop", encoder_decoder | uncounted, R"({"d_kv": 64})"},
+  {"switch_transformers udop", encoder_decoder | uncounted, R"({"d_kv": 64})"},
   {"nllb-moe led bigbird_pegasus pegasus_x fsmt speech_to_text", encoder_decoder | uncounted},
 
   // Encoders.
-  {"bert roberta xlm-roberta camembert data2vec-text ernie", bert | learned_positions},
-  {"distilbert mpnet megatron-bert xlm-roberta-xl roberta-prelayernorm big_bird",
+  {"bert roberta xlm-roberta camembert data2vec-text ernie distilbert", bert | learned_positions},
+  {"mpnet", bert | learned_positions | dense_before_head},
+  {"modernbert", encoder_only | embedding_norm},
+  {"deberta-v2", bert | learned_positions},
+  {"megatron-bert xlm-roberta-xl roberta-prelayernorm big_bird",
    bert | learned_positions | unverified},
-  {"deberta deberta-v2 roformer esm", bert | unverified},
-  {"modernbert eurobert nomic_bert new gte", encoder_only | unverified},
+  {"deberta roformer esm", bert | unverified},
+  {"eurobert nomic_bert new gte", encoder_only | unverified},
   {"albert convbert esmc flaubert fnet funnel ibert jina_embeddings_v3 layoutlm "
    "longformer luke mobilebert mra nystromformer rembert roc_bert squeezebert tapas xmod yoso "
    "electra clip_text_model siglip_text_model siglip2_text_model", encoder_only | uncounted},
@@ -400,8 +417,7 @@ constexpr auto families = std::to_array<Family>({
   // Caches that are not modelled.
   {"blt cpmant moshi musicgen_decoder musicgen_melody_decoder prophetnet reformer xlm xlnet "
    "gemma4_assistant gemma4_unified_assistant diffusion_gemma idefics evolla "
-   "openai-gpt seamless_m4t seamless_m4t_v2 glm5_next glm5_next_text qwen4_exp qwen4_exp_text "
-   "phi4flash plamo2 baichuan_m1", refused},
+   "openai-gpt seamless_m4t seamless_m4t_v2 phi4flash plamo2 baichuan_m1", refused},
 });
 // clang-format on
 

@@ -75,6 +75,14 @@ enum Trait : std::uint64_t {
   never_tied = 1ULL << 48,       ///< Whatever it says.
   doubtful_tie = 1ULL << 49,  ///< A wrapper that transformers ties, although checkpoints are not.
   head_bias = 1ULL << 50,
+  dense_before_head = 1ULL << 51,  ///< A square matrix follows the last layer.
+
+  // Found in one family each.
+  always_indexed = 1ULL << 52,      ///< Every layer that attends has an indexer.
+  full_starts_period = 1ULL << 53,  ///< The first layer of each period is full, and not the last.
+  averaged_streams = 1ULL << 54,    ///< Hyper-connections end in a mean, without weights.
+  attention_experts = 1ULL << 55,   ///< Each expert has its own Q and output projections.
+  modal_experts = 1ULL << 56,       ///< Lists in its expert keys are by modality, and not by layer.
 };
 
 inline constexpr std::uint64_t biases = qkv_bias | output_bias | mlp_bias | norm_bias;

@@ -67,6 +67,9 @@ Count adjusted_width(const Config& config, Count stated) {
 }
 
 Count expert_width(const Block& block) {
+  if (block.has(trait::modal_experts)) {
+    return block.config().require(expert_width_keys).first().count();
+  }
   if (block.has(trait::wide_experts)) {
     return block.group.require(width_keys, "moe.expert_hidden_dim").count();
   }
@@ -84,6 +87,39 @@ Count shared_width(const Block& block, Count each) {
       "n_shared_experts|num_shared_experts|moe_num_shared_experts|num_shared_expert|"
       "moe.num_shared_experts");
   return count ? count->natural() * each : 0;
+}
+
+void write_router(const TensorWriter& module, const Block& block, Count experts) {
+  const Config& config = block.config();
+  const std::string_view name = block.names().router;
+  if (const auto width = config.count("router_hidden_size")) {
+    // Zaya's is a network of four layers, and may also choose no expert.
+    module.plain(name, Role::replicated, *width, block.hidden + 2 * *width + experts + 6);
+  } else {
+    module.linear(name, Role::replicated, experts + config.natural("zero_expert_num"), block.hidden,
+                  block.has(trait::router_bias));
+  }
+}
+
+/// ERNIE 4.5 VL has a set of experts for text and another for images.
+void write_modal_experts(const TensorWriter& module, const Block& block) {
+  const Count count = block.config().require(keys::experts).first().count();
+  for (const Value& width : block.config().require(expert_width_keys).items()) {
+    write_router(module, block, count);
+    write_mlp(module.in("experts.*", count), block, Role::expert, width.count(), block.hidden);
+  }
+}
+
+void write_routed_experts(const TensorWriter& module, const Block& block) {
+  const Count count = block.require(keys::experts);
+  write_router(module, block, count);
+  const auto latent = block.config().count("moe_latent_size|routed_expert_hidden_size");
+  if (latent) {
+    module.linear("fc1_latent_proj", Role::replicated, *latent, block.hidden);
+    module.linear("fc2_latent_proj", Role::replicated, block.hidden, *latent);
+  }
+  write_mlp(module.in("experts.*", count), block, Role::expert, expert_width(block),
+            latent.value_or(block.hidden));
 }
 
 }  // namespace
@@ -115,19 +151,8 @@ void write_dense(const TensorWriter& module, const Block& block) {
 }
 
 void write_experts(const TensorWriter& module, const Block& block) {
-  const Config& config = block.config();
-  const Count count = block.require(keys::experts);
-  const Count width = expert_width(block);
-  module.linear(block.names().router, Role::replicated, count + config.natural("zero_expert_num"),
-                block.hidden, block.has(trait::router_bias));
-  const auto latent = config.count("moe_latent_size|routed_expert_hidden_size");
-  if (latent) {
-    module.linear("fc1_latent_proj", Role::replicated, *latent, block.hidden);
-    module.linear("fc2_latent_proj", Role::replicated, block.hidden, *latent);
-  }
-  write_mlp(module.in("experts.*", count), block, Role::expert, width,
-            latent.value_or(block.hidden));
-  if (const Count shared = shared_width(block, width); shared > 0) {
+  (block.has(trait::modal_experts) ? write_modal_experts : write_routed_experts)(module, block);
+  if (const Count shared = shared_width(block, expert_width(block)); shared > 0) {
     write_mlp(module.in(block.names().shared_experts), block, Role::projection, shared,
               block.hidden);
     if (block.has(trait::shared_expert_gate)) {

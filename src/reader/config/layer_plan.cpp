@@ -48,10 +48,10 @@ LayerList blank_layers(const Stack& stack) {
   Count count = is_stated          ? source.count()
                 : source.is_text() ? std::ssize(source.text())
                                    : std::ssize(source.items());
-  // HRM passes through its layers many times and caches each pass. Once saved, it counts them all.
-  if (const auto cycles = config.count("H_cycles");
-      cycles && !config.has("num_layers_per_stack") && !source.is_override()) {
-    count *= *cycles * (config.require("L_cycles").count() + 1);
+  // Once saved, HRM's config counts the layers of every pass.
+  if (const auto passes = stack_passes(config);
+      passes && !config.has("num_layers_per_stack") && !source.is_override()) {
+    count *= *passes;
   }
   if (count < 1 || count > max_layers) {
     source.refuse(fmt::format("but a model has 1 to {} layers; correct it", max_layers));
@@ -106,7 +106,8 @@ std::vector<std::vector<Value>> own_values(const LayerList& list) {
   }
   for (const Keys key : per_layer_keys) {
     const auto values = config.find(key);
-    if (values && values->is_list() && !list.stack.has(trait::uncounted)) {
+    if (values && values->is_list() && !list.stack.has(trait::uncounted) &&
+        !list.stack.has(trait::modal_experts)) {
       list.check_length(*values, values->items().size());
       add_items(*values);
     }
@@ -212,6 +213,11 @@ Count draft_layer_count(const Config& config) {
     value->refuse(fmt::format("but the limit is {} layers; correct it", max_layers));
   }
   return value ? value->natural() : 0;
+}
+
+std::optional<Count> stack_passes(const Config& config) {
+  const auto cycles = config.count("H_cycles");
+  return cycles ? std::optional(*cycles * (config.require("L_cycles").count() + 1)) : std::nullopt;
 }
 
 LayerPlan plan_layers(const Stack& stack) {

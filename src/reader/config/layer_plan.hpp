@@ -14,9 +14,10 @@ struct LayerKind {
 
   Reach attention = Reach::full;
   bool recurrent = false;
-  bool indexed = false;       ///< Has a sparse-attention indexer of its own.
-  bool shares_cache = false;  ///< Reads an earlier layer's K and V.
-  Count compression;          ///< Tokens in each compressed entry, or 0.
+  bool indexed = false;        ///< Has a sparse-attention indexer of its own.
+  bool shares_cache = false;   ///< Reads an earlier layer's K and V.
+  bool embeds_ngrams = false;  ///< Adds an embedding of the last few tokens to its input.
+  Count compression;           ///< Tokens in each compressed entry, or 0.
   FeedForward feed_forward = FeedForward::dense;
 
   bool operator==(const LayerKind&) const = default;
@@ -39,6 +40,9 @@ struct LayerPlan {
   std::vector<LayerGroup> groups;
   std::vector<LayerGroup> draft_groups;  ///< Numbered from `layers` on.
 };
+
+/// HRM passes through its two stacks of layers this many times in all, and caches each pass.
+std::optional<Count> stack_passes(const Config& config);
 
 /// Works out what each layer is, however the config spells it, and groups the like ones.
 LayerPlan plan_layers(const Stack& stack);

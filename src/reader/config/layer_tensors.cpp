@@ -101,12 +101,31 @@ void write_residual_paths(const TensorWriter& layer, const Block& block) {
     layer.in("norm_gates.*", is_sparse ? 2 : 1).plain("", Role::replicated, 2 * *rank, hidden);
   }
   if (const auto streams = config.count("hc_mult")) {
-    // DeepSeek-V4 also mixes the streams with each other, and has a scale for that.
-    const bool mixes = block.has(trait::compressed);
+    // Some also mix the streams with each other, and have a scale for that.
+    const bool mixes = block.has(trait::compressed) || block.has(trait::averaged_streams);
     const Count outputs = *streams * (2 + (mixes ? *streams : 0));
     layer.in("hc_*", 2).plain("", Role::replicated,
                               outputs * (*streams * hidden + 1) + (mixes ? 3 : 2));
   }
+  if (const auto streams = config.count("hc_count")) {
+    layer.in("hyper_connection.*", 2)
+        .plain("", Role::replicated, *streams * hidden,
+               2 * block.require("hc_lowrank") + *streams + 1);
+  }
+  if (const auto rank = config.count("ada_rms_norm_t_cond_dim")) {
+    layer.plain("ada_rms_norm", Role::replicated, 2 * *rank, hidden);
+  }
+}
+
+/// Each head has a table whose length is a prime just above the base, which stands for it here.
+void write_ngram_embedding(const TensorWriter& module, const Block& block) {
+  const Count width = block.config().count("ple_embed_dim", block.hidden);
+  const Count streams = block.require("hc_count") * block.hidden;
+  module.plain("ngram_embedding", Role::embedding, block.require("ngram_vocab_size_base"), width);
+  module.linear("key_proj", Role::replicated, streams, width);
+  module.linear("value_proj", Role::replicated, block.hidden, width);
+  module.plain("conv1d", Role::replicated, streams, block.require("ple_conv_kernel_size"));
+  module.norm("norms", 3 * streams);
 }
 
 }  // namespace
@@ -121,6 +140,9 @@ void write_layer(const TensorWriter& layer, const Block& block) {
   write_mixers(layer, block);
   write_feed_forward(layer, block);
   write_residual_paths(layer, block);
+  if (block.group.kind.embeds_ngrams) {
+    write_ngram_embedding(layer.in("ple"), block);
+  }
   for (const Keys key : {"attention.replace_with_linear", "ffn.replace_with_linear"}) {
     if (block.config().flag(key)) {
       layer.linear("linear", Role::projection, block.hidden, block.hidden);

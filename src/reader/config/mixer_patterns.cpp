@@ -43,6 +43,7 @@ constexpr auto named_types = std::to_array<NamedType>({
     {"moe", Reach::none},
     {"E", Reach::none},
     {"deepseek_sparse_attention", Reach::full, false, true},
+    {"qwen_sparse_attention", Reach::full, false, true},
     {"minimax_m3_sparse", Reach::full, false, true},
     {"compressed_sparse_attention", Reach::sliding, false, true,
      "compress_rate_csa|compress_rates.compressed_sparse_attention"},
@@ -76,8 +77,9 @@ std::vector<bool> attending_layers(LayerList& layers) {
   if (const auto indices = config.find("attn_layer_indices|full_attn_idxs")) {
     return layers.named_in(*indices);
   }
-  if (const auto from_one = config.find("linear_attn_config.full_attn_layers")) {
-    return layers.named_in(*from_one, 1);
+  if (const auto indices = config.find("linear_attn_config.full_attn_layers")) {
+    // Kimi counts its layers from 1, and GLM from 0.
+    return layers.named_in(*indices, stack.has(trait::averaged_streams) ? 0 : 1);
   }
   std::vector<bool> attends;
   if (const auto flags = config.find("attn_type_list")) {
@@ -123,10 +125,11 @@ std::vector<bool> local_by_pattern(LayerList& layers, const Value& pattern) {
       (pattern.text().empty() || pattern.text().find_first_not_of("LG") != std::string::npos)) {
     throw Unmodelled(pattern.describe() + ", but kvsize knows only the letters L and G");
   }
+  const int shift = layers.stack.has(trait::full_starts_period) ? 1 : 0;
   std::vector<bool> local;
   layers.each([&](LayerKind&, int i) {
     local.push_back(pattern.is_text() ? pattern.text()[local.size() % pattern.text().size()] == 'L'
-                                      : !ends_period(i, pattern.count()));
+                                      : !ends_period(i - shift, pattern.count()));
   });
   local.front() = local.front() && !layers.stack.has(trait::first_layer_full);
   return local;
@@ -261,7 +264,8 @@ void read_shared_indexers(LayerList& layers) {
 
 void read_indexers(LayerList& layers, bool has_named_types) {
   const Config& config = layers.stack.config;
-  if (config.has("kv_lora_rank") && config.has("index_head_dim")) {
+  if (layers.stack.has(trait::always_indexed) ||
+      (config.has("kv_lora_rank") && config.has("index_head_dim"))) {
     layers.each([](LayerKind& kind, int) { kind.indexed = kind.attention != Reach::none; });
     read_shared_indexers(layers);
   } else if (const auto flags = config.find("sparse_attention_config.sparse_attention_freq");
@@ -322,6 +326,11 @@ void read_mixers(LayerList& layers) {
   apply_window_flag(layers);
   read_indexers(layers, types.has_value());
   read_sharing(layers);
+  if (const auto from_one = config.find("ple_layer_ids"); from_one && stack.is_known) {
+    const std::vector<bool> embeds = layers.named_in(*from_one, 1);
+    layers.each(
+        [&](LayerKind& kind, int i) { kind.embeds_ngrams = embeds[static_cast<std::size_t>(i)]; });
+  }
   if (const auto indices = config.find("cross_attention_layers")) {
     const std::vector<bool> crosses = layers.named_in(*indices);
     layers.each([&](LayerKind& kind, int i) {

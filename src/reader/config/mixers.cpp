@@ -112,15 +112,22 @@ Count read_head_dim(Sourced<Attention>& attention, const Stack& stack, const Lay
 }
 
 template <class Shape>
-std::optional<Window> read_window(Sourced<Shape>& mixer, const LayerGroup& group) {
+std::optional<Window> read_window(Sourced<Shape>& mixer, const Stack& stack,
+                                  const LayerGroup& group) {
   if (group.kind.attention == Reach::chunked) {
     const Value size = group.require("attention_chunk_size|sliding_window", {}, "--window");
     return Window{mixer.take("chunk", size), true};
   }
-  if (slides(group)) {
-    return Window{mixer.take("window", group.require(keys::window, {}, "--window"))};
+  if (!slides(group)) {
+    return std::nullopt;
   }
-  return std::nullopt;
+  const Value size = group.require(keys::window, {}, "--window");
+  // ModernBERT states a span to both sides, of which its decoder sees one.
+  if (const auto span = group.config.find("local_attention");
+      span && stack.has(trait::full_starts_period) && span->count() > 1 && !size.is_override()) {
+    return Window{mixer.derive("window", span->count() / 2, "half of " + span->source())};
+  }
+  return Window{mixer.take("window", size)};
 }
 
 bool is_latent(const Stack& stack, const Config& config) {
@@ -148,17 +155,17 @@ Sourced<Latent> read_latent(const Stack& stack, const LayerGroup& group) {
   } else {
     shape.rank = latent.take("latent rank", config.require("kv_lora_rank", "--kv-lora-rank"));
     const auto hidden = config.count(keys::hidden_size);
-    const auto plain = hidden ? config.count(keys::head_dim, *hidden / heads.count()) : hidden;
-    const auto unrotated = config.count("qk_nope_head_dim");
-    shape.key_dim = unrotated || plain
-                        ? std::optional((unrotated ? *unrotated : *plain) + shape.rope_dim)
-                        : std::nullopt;
+    auto unrotated = config.count("qk_nope_head_dim");
+    if (!unrotated && hidden) {
+      unrotated = config.count(keys::head_dim, *hidden / heads.count());
+    }
+    shape.key_dim = unrotated ? std::optional(*unrotated + shape.rope_dim) : std::nullopt;
     const auto value_dim = config.count("v_head_dim");
     shape.value_dim = value_dim || !hidden ? value_dim : *hidden / heads.count();
   }
   // Configs often keep these from a parent class. They say nothing of a latent.
   config.skip("num_key_value_heads|head_dim|qk_head_dim");
-  shape.window = read_window(latent, group);
+  shape.window = read_window(latent, stack, group);
   return latent;
 }
 
@@ -168,6 +175,8 @@ Sourced<Indexer> read_indexer(const LayerGroup& group) {
   if (group.kind.compression > 0) {
     indexer.shape.tokens_per_entry =
         indexer.derive("tokens per entry", group.kind.compression, "the layer's ratio");
+  } else if (const auto pool = group.config.find(keys::index_pool)) {
+    indexer.shape.tokens_per_entry = indexer.take("tokens per entry", *pool);
   }
   return indexer;
 }
@@ -208,6 +217,7 @@ std::vector<CacheGroup> stores_of(const Stack& stack, const LayerGroup& group) {
   }
   keep(mixers.indexer);
   keep(mixers.recurrent);
+  keep(mixers.ngrams);
   if (stores.empty()) {
     stores.push_back({NoCache{Reason::feed_forward}});
   }
@@ -227,7 +237,7 @@ Sourced<Attention> read_attention(const Stack& stack, const LayerGroup& group) {
   if (value_dim && value_dim->is_truthy() && attention.origins.back().source != "--head-dim") {
     shape.value_dim = attention.take("value dim", *value_dim);
   }
-  shape.window = read_window(attention, group);
+  shape.window = read_window(attention, stack, group);
   shape.cross = group.kind.attention == Reach::cross;
   return attention;
 }
@@ -246,6 +256,9 @@ Mixers read_dimensions(const Stack& stack, const LayerGroup& group) {
   }
   if (group.kind.recurrent) {
     mixers.recurrent = read_recurrent(stack, group);
+  }
+  if (group.kind.embeds_ngrams) {
+    mixers.ngrams = read_ngram_state(group.config);
   }
   return mixers;
 }

@@ -30,6 +30,7 @@ struct Mixers {
   std::optional<Sourced<Latent>> latent;
   std::optional<Sourced<Indexer>> indexer;
   std::optional<Sourced<Recurrent>> recurrent;
+  std::optional<Sourced<Recurrent>> ngrams;
 };
 
 Mixers read_dimensions(const Stack& stack, const LayerGroup& group);
@@ -39,6 +40,9 @@ Sourced<Attention> read_attention(const Stack& stack, const LayerGroup& group);
 
 /// For a family that has a recurrence.
 Sourced<Recurrent> read_recurrent(const Stack& stack, const LayerGroup& group);
+
+/// The dilated convolution over a layer's n-gram embedding.
+Sourced<Recurrent> read_ngram_state(const Config& config);
 
 /// What the layers in `groups` keep.
 std::vector<CacheGroup> read_cache(const Stack& stack, const std::vector<LayerGroup>& groups);

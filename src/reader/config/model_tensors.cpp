@@ -13,7 +13,7 @@ namespace {
 /// What a stack has outside its layers, apart from the token embedding and the head.
 void write_stack_ends(const TensorWriter& model, const Block& block) {
   const Config& config = block.config();
-  if (block.has(trait::learned_positions)) {
+  if (block.has(trait::learned_positions) && config.flag("position_biased_input", true)) {
     const auto own =
         config.count(block.stack.is_encoder ? "max_source_positions" : "max_target_positions");
     const Count positions = own ? *own : block.require("max_position_embeddings|n_positions");
@@ -31,6 +31,23 @@ void write_stack_ends(const TensorWriter& model, const Block& block) {
   }
 }
 
+/// DeBERTa's table of distances, and the convolution beside its first layer.
+void write_relative_positions(const TensorWriter& model, const Block& block) {
+  const Config& config = block.config();
+  if (!config.flag("share_att_key") && config.is_truthy("pos_att_type")) {
+    throw MissingKey("kvsize does not count the projections that pos_att_type adds");
+  }
+  Count distances = block.require("max_position_embeddings");
+  for (const Keys key : {"max_relative_positions", "position_buckets"}) {
+    distances = config.number(key, 0) > 0 ? block.require(key) : distances;
+  }
+  model.plain("rel_embeddings", Role::replicated, 2 * distances, block.hidden);
+  if (const Count kernel = config.natural("conv_kernel_size"); kernel > 0) {
+    model.plain("conv", Role::replicated, block.hidden,
+                kernel * block.hidden / config.count("conv_groups", 1));
+  }
+}
+
 /// What widens or narrows the embedding on its way to the layers and back.
 void write_input_paths(const TensorWriter& model, const Block& block, Count layers) {
   const Config& config = block.config();
@@ -44,15 +61,23 @@ void write_input_paths(const TensorWriter& model, const Block& block, Count laye
   if (const Count streams = config.count("altup_num_inputs", 1); streams > 1) {
     model.in("altup_projections.*", 2 * (streams - 1)).linear("", Role::projection, hidden, hidden);
   }
-  if (const auto streams = config.count("hc_mult")) {
+  if (const auto streams = config.count("hc_count")) {
+    model.plain("hyper_connection_mixer", Role::replicated, *streams * hidden,
+                2 * block.require("hc_lowrank") + 1);
+  }
+  if (const auto streams = config.count("hc_mult");
+      streams && !block.has(trait::averaged_streams)) {
     model.plain("hc_head", Role::replicated, *streams * (*streams * hidden + 1) + 1);
   }
   if (const Count width = config.count("word_embed_proj_dim", hidden); width != hidden) {
     model.linear("project_in", Role::replicated, hidden, width);
     model.linear("project_out", Role::replicated, width, hidden);
   }
-  if (const Count types = config.natural("type_vocab_size"); types > 0) {
+  const Count types = config.natural("type_vocab_size");
+  if (types > 0) {
     model.plain("token_type_embeddings", Role::replicated, types, hidden);
+  }
+  if (types > 0 || block.has(trait::dense_before_head)) {
     model.linear("pooler.dense", Role::replicated, hidden, hidden, true);
   }
 }
@@ -146,13 +171,20 @@ Weights list_tensors(const Config& root, const Stack& decoder, const LayerPlan& 
   write_embeddings(top, first, !tied && !decoder.is_encoder);
   for (const LayerGroup& group : plan.groups) {
     const Block block{decoder, group, hidden};
-    write_layer(top.in(block.names().layers).on(group.layers), block);
+    const auto passes = stack_passes(decoder.config);
+    write_layer(passes
+                    ? top.in(block.names().layers, ceil_div(2 * std::ssize(group.layers), *passes))
+                    : top.in(block.names().layers).on(group.layers),
+                block);
     if (block.has(trait::shared_block) && group.kind.attention != LayerKind::Reach::none) {
       write_shared_blocks(top.in("model"), block);
     }
   }
   write_input_paths(top.in("model"), first, plan.layers);
   write_stack_ends(top.in("model"), first);
+  if (decoder.type == "deberta-v2" && decoder.config.flag("relative_attention")) {
+    write_relative_positions(top.in("model"), first);
+  }
   if (decoder.has_encoder) {
     write_encoder(top, find_encoder(root, decoder), tied);
   }
@@ -197,6 +229,21 @@ void compute_weights(const Config& root, const Stack& decoder, const LayerPlan& 
         is_checked ? tying.doubt
                    : "weights are estimated, as this family's tensors have not been checked");
   }
+}
+
+void qualify_ngram_tables(const Stack& decoder, Model& model) {
+  if (!model.weights || !decoder.config.is_truthy("ple_layer_ids")) {
+    return;
+  }
+  if (model.weight_format.empty()) {
+    model.weight_notes.emplace_back(
+        "the weights include the n-gram table, which an engine may keep in host memory");
+    return;
+  }
+  model.weights.reset();
+  model.weight_notes.emplace_back(
+      "weights are unknown, as quantized checkpoints differ in how they store the n-gram table; "
+      "pass --weights");
 }
 
 }  // namespace kvsize

@@ -112,11 +112,15 @@ Model read_model(const Config& root, const Dimensions& overrides, const SidecarL
   model.vocab_size = decoder.config.count(keys::vocab_size);
   model.dtype = read_dtype(root, decoder.config);
   read_limits(decoder, model);
+  if (root.has("audio_config.sliding_window")) {
+    model.notes.emplace_back("the streaming audio encoder has a cache too, which is not counted");
+  }
   compute_weights(root, decoder, plan, model);
   note_defaults(decoder, model);
 
   add_towers(root, model);
   read_quantization(root, sidecars, model);
+  qualify_ngram_tables(decoder, model);
   read_serving_traits(root, decoder.config, model);
   model.llama_cpp = llama_cpp::converted_traits(decoder.config, model, decoder.type);
   return model;

@@ -154,6 +154,18 @@ void read_xlstm(State& state, const Config& config) {
 
 }  // namespace
 
+Sourced<Recurrent> read_ngram_state(const Config& config) {
+  State state;
+  Recurrent& shape = state.shape;
+  shape.kind = Recurrence::short_conv;
+  shape.conv_channels = state.take("streams", config.require("hc_count"));
+  shape.heads = shape.conv_channels *= hidden_size(state, config);
+  shape.conv_slots = state.take("kernel", config.require("ple_conv_kernel_size")) - 1;
+  shape.conv_slots *= state.take("dilation", config.require("ngram_size"));
+  shape.conv_kernel = shape.conv_slots + 1;
+  return state;
+}
+
 Sourced<Recurrent> read_recurrent(const Stack& stack, const LayerGroup& group) {
   State state;
   // Ling 3 went from lightning attention to KDA under the same model_type.

@@ -76,8 +76,16 @@ void write_lightning(const TensorWriter& module, const Block& block, const Recur
 }
 
 void write_short_conv(const TensorWriter& module, const Block& block, const Recurrent& state) {
+  if (const auto second = block.config().count("cca_time1")) {
+    // Zaya's second convolution mixes the channels of each head. Both have a bias.
+    const Count head_dim = read_attention(block.stack, block.group).shape.key_dim;
+    module.plain("conv_qk", split, state.conv_channels,
+                 block.require("cca_time0") + *second * head_dim + 2);
+    module.plain("residual_scale", Role::replicated, 8, block.hidden);
+    return;
+  }
   if (block.has(trait::both_mixers)) {
-    module.plain("conv1d", split, state.conv_channels * state.conv_kernel + state.state_elements);
+    module.plain("conv1d", split, state.state_elements);
     return;
   }
   const bool bias = block.config().flag("conv_bias");

@@ -121,6 +121,34 @@ void phi4_audio(Tower& t) {
   t.add_projector({width, t.text_width, t.text_width}, Bias::yes, 2);
 }
 
+void inkling_audio(Tower& t) {
+  t.add_unpacked(t.own.count("n_mel_bins", 80) * t.own.count("mel_vocab_size", 256) * t.text_width);
+}
+
+/// Two ConvNeXt encoders, each of whose stages doubles the width.
+void vibevoice(Tower& t) {
+  for (const Keys key :
+       {"acoustic_tokenizer_encoder_config", "semantic_tokenizer_encoder_config"}) {
+    const Config own = t.wrapper.require(key).object();
+    const std::vector<Value> strides = own.require("downsampling_ratios").items();
+    const Count kernel = own.count("kernel_size", 7);
+    Count width = own.count("num_filters", 32);
+    auto stride = strides.begin();
+    for (const Value& depth : own.require("depths").items()) {
+      t.add_linear("ffn", own.count("ffn_expansion", 4) * width, width, Bias::no,
+                   2 * depth.count());
+      t.add_unpacked(depth.count() * width * (kernel + 10));
+      if (stride != strides.end()) {
+        t.add_unpacked(4 * width * width * (stride++)->count());
+        width *= 2;
+      }
+    }
+    const Count output = own.require("hidden_size").count();
+    t.add_unpacked(width * output * kernel);
+    t.add_projector({output, t.text_width, t.text_width}, Bias::yes);
+  }
+}
+
 constexpr auto audio_towers = std::to_array<Catalogued>({
     {"qwen2_audio", qwen2_audio},
     {"qwen2_5_omni_thinker", qwen25_omni},
@@ -133,6 +161,8 @@ constexpr auto audio_towers = std::to_array<Catalogued>({
     {"gemma4", gemma4_audio},
     {"gemma4_unified", gemma4_unified_audio},
     {"phi4_multimodal", phi4_audio},
+    {"inkling_mm_model", inkling_audio},
+    {"vibevoice_asr", vibevoice},
 });
 
 }  // namespace

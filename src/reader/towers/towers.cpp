@@ -10,6 +10,9 @@
 namespace kvsize {
 namespace {
 
+/// A guess at a tower may be off by half, which must not move the total by more than 5%.
+constexpr double max_guessed_share = 0.1;
+
 struct Modality {
   std::string_view name;
   std::string_view path;  ///< Of its modules.
@@ -73,10 +76,15 @@ void add_tower(const towers::Tower& tower, std::string_view model_type, const Mo
   weights.tensors.insert(weights.tensors.end(), tensors.begin(), tensors.end());
   if (tower.is_estimate) {
     const auto own = tower.wrapper.find(modality.keys);
+    const std::string doubt = fmt::format("the {} tower{} is of an unknown kind", modality.name,
+                                          own ? " in " + own->name() : "");
+    const Count parameters = parameter_count(tensors);
+    if (parameters.real() > max_guessed_share * parameter_count(weights.tensors).real()) {
+      fail("{} and too large a part of the model to estimate", doubt);
+    }
     weights.source = WeightSource::estimated;
-    notes.push_back(fmt::format(
-        "the {} tower{} is of an unknown kind, so its {} parameters are an estimate", modality.name,
-        own ? " in " + own->name() : "", with_commas(parameter_count(tensors))));
+    notes.push_back(
+        fmt::format("{}, so its {} parameters are an estimate", doubt, with_commas(parameters)));
   } else if (tower.used_defaults) {
     notes.push_back(fmt::format("the {} tower's missing dimensions are the {} defaults",
                                 modality.name, model_type));

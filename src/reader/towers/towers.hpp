@@ -6,8 +6,8 @@
 namespace kvsize {
 
 /// Appends the vision and audio towers of a multimodal model, with their projectors, to the
-/// decoder's weights. A tower of an unknown kind makes the weights an estimate, and one
-/// that cannot be read makes them unknown, each with a note.
+/// decoder's weights. A tower of an unknown kind makes the weights an estimate. One that
+/// is also large, or that cannot be read, makes them unknown, each with a note.
 void add_towers(const Config& root, Model& model);
 
 }  // namespace kvsize

@@ -3,6 +3,7 @@
 #include <array>
 #include <utility>
 
+#include "core/text.hpp"
 #include "reader/towers/tower.hpp"
 
 namespace kvsize::towers {
@@ -378,6 +379,64 @@ void phi4(Tower& t) {
   llava_projector(t);
 }
 
+void git(Tower& t) {
+  clip(t, base_16);
+  t.add_projector({t.shape.width, t.text_width}, Bias::yes);
+}
+
+/// Learned queries that attend to the image's features.
+void kosmos_projector(Tower& t, Count usual_queries) {
+  t.add_projector({t.shape.width, t.text_width}, Bias::yes);
+  t.add_projector({t.text_width, t.text_width}, Bias::yes, 4);
+  t.add_unpacked(t.wrapper.count("latent_query_num", usual_queries) * t.text_width);
+}
+
+void kosmos2(Tower& t) {
+  clip(t, {1024, 24, 4096});
+  kosmos_projector(t, 64);
+}
+
+void kosmos25(Tower& t) {
+  t.read_shape({1536, 18, 3968});
+  Block block = unbiased_gated;
+  block.query_width = t.own.count("num_attention_heads", 24) * t.own.count("head_dim", 64);
+  t.add_layers(block);
+  t.add_unpacked(t.shape.width * (t.own.count("patch_embed_hidden_size", 768) +
+                                  2 * t.own.count("max_num_patches", 4096) + 2));
+  kosmos_projector(t, 2048);
+}
+
+/// A ViT, then a Q-Former: a BERT whose learned queries attend to the image in every few layers.
+void blip2(Tower& t) {
+  headless_siglip(t, {1408, 39, 6144});
+  const Config former = t.wrapper.object("qformer_config").value_or(Config({"", "{}"}));
+  const Count width = former.count("hidden_size", 768);
+  const Count layers = former.count("num_hidden_layers", 12);
+  const Count crossing = ceil_div(layers, former.count("cross_attention_frequency", 2));
+  // InstructBLIP's also reads the prompt, with an embedding and feed-forward blocks for it.
+  const bool reads_text = t.wrapper.text("model_type") != "blip-2";
+  t.add_projector({width, width}, Bias::yes, 4 * layers + 2 * crossing);
+  t.add_projector({t.shape.width, width}, Bias::yes, 2 * crossing);
+  t.add_projector({width, former.count("intermediate_size", 3072), width}, Bias::yes,
+                  layers * (reads_text ? 2 : 1));
+  const Count words =
+      former.count("vocab_size", 30522) + former.count("max_position_embeddings", 512);
+  t.add_unpacked(width * (t.wrapper.count("num_query_tokens", 32) + (reads_text ? words : 0)));
+  t.add_projector({width, t.text_width}, Bias::yes);
+}
+
+/// Linear layers that fold a patch into one token. Nearly all the weights are in the last two.
+void inkling_vision(Tower& t) {
+  if (t.own.count("n_layers|num_hidden_layers", 24) > 5) {
+    fail("kvsize does not count an Inkling vision tower of more than 5 layers");
+  }
+  const Count side = t.own.count("patch_size", 40);
+  const Count frame = side * side * t.own.count("num_channels|n_channels", 3);
+  t.add_projector({frame, frame}, Bias::no);
+  t.add_projector({frame * t.own.count("temporal_patch_size", 2), t.text_width}, Bias::no);
+  t.is_estimate = true;
+}
+
 // The encoders that wrappers build where their config has no vision_config.
 constexpr std::string_view llava_defaults = R"({"vision_config": {"hidden_size": 1024,
     "num_hidden_layers": 24, "intermediate_size": 4096, "patch_size": 14, "image_size": 336}})";
@@ -429,6 +488,11 @@ constexpr auto vision_towers = std::to_array<Catalogued>({
     {"ovis2", ovis2},
     {"hunyuan_vl", hunyuan_vl},
     {"phi4_multimodal", phi4},
+    {"git", git},
+    {"inkling_mm_model", inkling_vision},
+    {"kosmos-2", kosmos2},
+    {"kosmos-2.5", kosmos25},
+    {"blip-2 instructblip instructblipvideo", blip2},
 });
 
 }  // namespace
