@@ -166,7 +166,7 @@ def main() -> None:
             errors[log["gpu"].removesuffix(" 80GB")].append(budget_error(words, log))
     print(f"tokens and concurrency: {sum(agreed)} of {len(agreed)} logs agree")
     for gpu, found in errors.items():
-        median = statistics.median(map(abs, found))
+        median = statistics.median(abs(error) for error in found)
         print(
             f"memory, {gpu}: {len(found)} logs, median error {median:.2f} GiB, "
             f"each: {' '.join(f'{error:+.2f}' for error in found)}"

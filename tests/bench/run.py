@@ -92,6 +92,8 @@ def cases(work):
     else:
         configs = list(itertools.islice(itertools.cycle(sorted(ROOT.glob("configs/*.json"))), 240))
     size = (work / "large.json").stat().st_size / 1e6
+    largest = max(configs, key=lambda path: path.stat().st_size)
+    others = [str(path) for path in configs if path != largest]
     return {
         "a config": f"--config {ROOT}/configs/llama-2-7b.json --batch 16 --seq 4096",
         "a preset, as JSON": "llama-3.1-8b --batch 16 --seq 4096 --json",
@@ -105,7 +107,9 @@ def cases(work):
         "`--check`": "llama-3.1-70b --seq 8k --gpu h100 --tp 4 --check",
         "`--format svg`": "llama-3.1-8b --batch 1..16 --seq 1k..128k --format svg",
         f"{len(configs)} configs, as CSV": shlex.join([*map(str, configs), "--csv"]),
-        f"a config of {size:.1f} MB": "large.json",
+        "the same without the largest": shlex.join([*others, "--csv"]),
+        f"the largest, of {largest.stat().st_size / 1e6:.1f} MB": shlex.quote(str(largest)),
+        f"a generated config of {size:.1f} MB": "large.json",
         "a GGUF with 150,000 tokens": "model.gguf",
         "a folder with 18,432 tensors": "folder",
         "100,000 rows of CSV": "llama-3.1-8b --batch 1..25:1 --seq 32..128000:32 --gpu h100 --csv",
