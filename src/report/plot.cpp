@@ -33,7 +33,8 @@ class PlotWriter final : public Writer {
   void write(const Question& /*question*/, const Row& row) override {
     Chart::Series& series = find_or_add(chart_.series, label_of(row));
     if (chart_.series.size() > most_series) {
-      fail("--format svg draws up to {} lines; shorten the lists, or use --csv", most_series);
+      throw WriteFailure(fmt::format(
+          "--format svg draws up to {} lines; shorten the lists, or use --csv", most_series));
     }
     const Count x = along_seq_ ? row.workload.seq : row.workload.batch;
     const bool too_long = row.verdict == Verdict::too_long;

@@ -135,6 +135,10 @@ class Plot(CliTest):
         labels = [text.text for text in svg.iter(f"{SVG}text")]
         self.assertLessEqual({"A100 80GB", "RTX 4090 24GB", "128k"}, set(labels))
 
+    def test_too_many_lines_are_refused_however_many_models_make_them(self):
+        sweep = "--batch 1..16:1 --seq 1..32:1 --format svg".split()
+        self.assert_refused(["llama-2-7b", "qwen3-4b", *sweep], "24 lines")
+
 
 class OwnPages(CliTest):
     def test_help_leads_with_examples_that_run(self):
