@@ -104,5 +104,12 @@ TEST_CASE("an unknown family's window needs a key or a flag that says where it a
   CHECK(std::get<Attention>(model.cache.front().store).window == Window{16});
 }
 
+TEST_CASE("keys that only one family explains get an unknown one refused") {
+  CHECK_THROWS_WITH(read_small("made_up", R"("ple_layer_ids": [2])"), mentions("ple_layer_ids"));
+  CHECK_THROWS_WITH(read_small("made_up", R"("sliding_window": 64, "sliding_window_pattern": 2,
+                                             "local_attention": 32)"),
+                    mentions("local_attention"));
+}
+
 }  // namespace
 }  // namespace kvsize::test

@@ -326,7 +326,7 @@ void read_mixers(LayerList& layers) {
   apply_window_flag(layers);
   read_indexers(layers, types.has_value());
   read_sharing(layers);
-  if (const auto from_one = config.find("ple_layer_ids"); from_one && stack.is_known) {
+  if (const auto from_one = stack.is_known ? config.find("ple_layer_ids") : std::nullopt) {
     const std::vector<bool> embeds = layers.named_in(*from_one, 1);
     layers.each(
         [&](LayerKind& kind, int i) { kind.embeds_ngrams = embeds[static_cast<std::size_t>(i)]; });

@@ -123,8 +123,9 @@ std::optional<Window> read_window(Sourced<Shape>& mixer, const Stack& stack,
   }
   const Value size = group.require(keys::window, {}, "--window");
   // ModernBERT states a span to both sides, of which its decoder sees one.
-  if (const auto span = group.config.find("local_attention");
-      span && stack.has(trait::full_starts_period) && span->count() > 1 && !size.is_override()) {
+  const auto span =
+      stack.has(trait::full_starts_period) ? group.config.find("local_attention") : std::nullopt;
+  if (span && span->count() > 1 && !size.is_override()) {
     return Window{mixer.derive("window", span->count() / 2, "half of " + span->source())};
   }
   return Window{mixer.take("window", size)};
