@@ -39,7 +39,7 @@ Bytes cache_bytes(const Model& model, Count seq) {
   return CacheFormula(model.cache, {}).size({.seq = seq}).sum();
 }
 
-const TensorGroup& tensor_named(const Model& model, const std::string& name, Role role) {
+const TensorGroup& tensor_named(const Model& model, std::string_view name, Role role) {
   const std::vector<TensorGroup>& tensors = model.weights.value().tensors;
   const auto found = std::find_if(tensors.begin(), tensors.end(), [&](const TensorGroup& tensor) {
     return tensor.name == name && tensor.role == role;
