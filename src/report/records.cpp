@@ -20,14 +20,29 @@ struct Dialect {
 Dialect dialect_of(Format format) {
   switch (format) {
     case Format::json:
-      return {"[\n", "  {\n    ", ": ",   ",\n    ",        "\n  }",
-              ",\n", "\n]\n",     "null", write_json_string};
+      return {.file_start = "[\n",
+              .row_start = "  {\n    ",
+              .key_end = ": ",
+              .between_cells = ",\n    ",
+              .row_end = "\n  }",
+              .between_rows = ",\n",
+              .file_end = "\n]\n",
+              .null = "null",
+              .write_text = write_json_string};
     case Format::jsonl:
-      return {"", "{", ":", ",", "}\n", "", "", "null", write_json_string};
+      return {.row_start = "{",
+              .key_end = ":",
+              .between_cells = ",",
+              .row_end = "}\n",
+              .null = "null",
+              .write_text = write_json_string};
     case Format::csv:
-      return {"", "", "", ",", "\r\n", "", "", "", write_csv_field};
+      return {.between_cells = ",", .row_end = "\r\n", .write_text = write_csv_field};
     default:
-      return {"", "| ", "", " | ", " |\n", "", "", "", write_markdown_cell};
+      return {.row_start = "| ",
+              .between_cells = " | ",
+              .row_end = " |\n",
+              .write_text = write_markdown_cell};
   }
 }
 
