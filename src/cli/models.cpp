@@ -17,6 +17,13 @@ Model as_asked(Model model, const Job& job) {
     model.provenance.forget_checkpoint();
   }
   if (job.parameters) {
+    const bool has_unknown_packing = !model.weights && !model.weight_format.empty();
+    if (has_unknown_packing && !job.weight_format && !job.weight_bytes) {
+      fail(
+          "--params alone cannot size {}, which is stored as {}; add --weight-dtype, or use "
+          "--weights",
+          model.name, model.weight_format);
+    }
     override_parameters(model, *job.parameters);
   }
   if (job.weight_format) {

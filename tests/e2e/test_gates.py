@@ -1,6 +1,8 @@
 """Exit statuses: gates and bad input."""
 
-from harness import CliTest
+import json
+
+from harness import ROOT, CliTest
 
 DIMENSIONS = "--layers 32 --heads 32 --kv-heads 8 --head-dim 128"
 
@@ -78,6 +80,12 @@ class BadInput(CliTest):
         }.items():
             with self.subTest(command):
                 self.assert_refused(command.split(), *words)
+
+    def test_a_count_of_parameters_does_not_size_an_unknown_packing(self):
+        config = json.loads((ROOT / "configs/llama-2-7b.json").read_text())
+        text = json.dumps({**config, "quantization_config": {"quant_method": "aqlm"}})
+        self.assert_refused(["-", "--params", "7B"], "aqlm", "--weights", input=text)
+        self.assertEqual(self.row("-", "--weights", "3GB", input=text)["weight_bytes"], 3e9)
 
     def test_engines_flag_names_work(self):
         flags = "--max-model-len 2k --tensor-parallel-size=2 --kv-cache-dtype fp8_e4m3"
