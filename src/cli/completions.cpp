@@ -69,7 +69,7 @@ void write_bash(Output& out) {
   }
   out.print(
       "    *) words='{} {}' ;;\n  esac\n"
-      "  mapfile -t COMPREPLY < <(compgen -W \"$words\" -- \"$2\")\n"
+      "  COMPREPLY=($(compgen -W \"$words\" -- \"$2\"))\n"
       "}}\ncomplete -o default -F _kvsize kvsize\n",
       fmt::join(names, " "), presets());
 }

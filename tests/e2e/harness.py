@@ -39,6 +39,17 @@ class CliTest(unittest.TestCase):
     def row(self, *args, **options):
         return self.rows(*args, **options)[0]
 
+    def shown_on_a_terminal(self, stream, *args):
+        """What a successful run writes to "stdout" or "stderr" when that is a terminal."""
+        try:
+            screen, terminal = os.openpty()
+        except OSError:
+            self.skipTest("this system has no pseudo-terminals")
+        self.addCleanup(os.close, screen)
+        self.addCleanup(os.close, terminal)
+        self.output(*args, **{stream: terminal})
+        return os.read(screen, 1 << 16).decode(errors="replace")
+
     def assert_refused(self, args, *words, **options):
         """Bad input gets exit status 2, nothing on stdout, and one line that has these words."""
         done = self.run_kvsize(*args, **options)

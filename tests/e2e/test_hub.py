@@ -1,7 +1,6 @@
 """The Hub and its cache. Every request goes to a server of the test's own, on loopback."""
 
 import json
-import os
 import shutil
 import ssl
 import subprocess
@@ -66,11 +65,7 @@ class RepositoryTest(SourceTest):
     def test_progress_shows_on_a_terminal_alone(self):
         self.serve(checkpoint(shards=3))
         self.assertEqual(self.run_kvsize(REPO).stderr, "")
-        screen, terminal = os.openpty()
-        self.addCleanup(os.close, screen)
-        self.output(REPO, stderr=terminal)
-        os.close(terminal)
-        self.assertRegex(os.read(screen, 4096).decode(), r"2\D+3")
+        self.assertRegex(self.shown_on_a_terminal("stderr", REPO), r"2\D+3")
 
     def test_long_files_from_servers_that_ignore_ranges_or_state_no_length(self):
         files = only_config(padding="x" * 300_000)

@@ -3,6 +3,7 @@
 import json
 import os
 import struct
+import unittest
 
 from fake_hub import REPO, etag, write_cache
 from model_files import (
@@ -148,6 +149,7 @@ class StreamTest(SourceTest):
         with open(write(self.folder, {"tiny": gguf()}) / "tiny", "rb") as file:
             self.assert_read("-", stdin=file)
 
+    @unittest.skipUnless(os.path.isdir("/dev/fd"), "this system has no /dev/fd")
     def test_a_pipe_is_read_once(self):
         reader, writer = os.pipe()
         self.addCleanup(os.close, reader)

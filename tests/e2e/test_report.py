@@ -1,7 +1,5 @@
 """The text report, the plot and the program's own pages."""
 
-import os
-import pty
 import re
 import shlex
 import subprocess
@@ -41,18 +39,10 @@ class TextReport(CliTest):
             self.assertLessEqual(max(map(len, text.splitlines())), 80, command)
             self.assertNotIn("\x1b", text)
 
-    def on_a_terminal(self, *args):
-        reader, writer = pty.openpty()
-        self.addCleanup(os.close, reader)
-        self.run_kvsize(*args, stdout=writer)
-        text = os.read(reader, 1 << 16).decode()
-        os.close(writer)
-        return text
-
     def test_colour_on_a_terminal_unless_declined(self):
-        self.assertIn("\x1b[32mfits", self.on_a_terminal("qwen3-4b", "--gpu", "h100"))
+        self.assertIn("\x1b[32mfits", self.shown_on_a_terminal("stdout", "qwen3-4b"))
         self.env["NO_COLOR"] = "1"
-        self.assertNotIn("\x1b", self.on_a_terminal("qwen3-4b", "--gpu", "h100"))
+        self.assertNotIn("\x1b", self.shown_on_a_terminal("stdout", "qwen3-4b"))
 
     def test_per_gpu_and_total_figures_are_labelled(self):
         text = self.output("llama-3.1-70b", "--seq", "8k", "--tp", 4, "--gpu", "h100")

@@ -83,9 +83,9 @@ TEST_CASE("bytes per token count block scales and packed layouts") {
   CHECK(per_token("llama-3.1-8b", "q4_0") == 36'864);
   CHECK(per_token("llama-3.1-8b", "nvfp4") == 36'864);
   CHECK(per_token("deepseek-v3", "bf16") == 70'272);
-  CHECK(per_token("deepseek-v3.2", "bf16") == 61 * 1408);
-  CHECK(per_token("deepseek-v3.2", "fp8") == 61 * 704);
-  CHECK(per_token("deepseek-v3.2", "fp8_ds_mla") == 61 * 788);
+  CHECK(per_token("deepseek-v3.2", "bf16") == Count(61) * 1408);
+  CHECK(per_token("deepseek-v3.2", "fp8") == Count(61) * 704);
+  CHECK(per_token("deepseek-v3.2", "fp8_ds_mla") == Count(61) * 788);
   CHECK_THROWS_WITH(per_token("llama-3.1-8b", "fp8_ds_mla"), mentions("--kv-dtype fp8"));
 }
 

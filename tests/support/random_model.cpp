@@ -17,7 +17,7 @@ Store random_store(Dice& dice) {
       .heads = heads, .rank = 512, .rope_dim = 64, .key_dim = 192, .value_dim = 128};
   Latent compressed = latent;
   compressed.tokens_per_entry = dice.one_of({4, 128});
-  const Recurrent recurrent{.conv_channels = heads * width + 2 * 8 * width,
+  const Recurrent recurrent{.conv_channels = (heads + 16) * width,
                             .conv_kernel = 4,
                             .conv_slots = 4,
                             .state_elements = heads * width * width,
