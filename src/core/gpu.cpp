@@ -143,6 +143,9 @@ std::span<const Gpu> all_gpus() { return catalogue().gpus; }
 
 Gpu find_gpu(std::string_view name_or_size) {
   const std::string_view text = trim(name_or_size);
+  if (constexpr std::size_t longest = 80; text.size() > longest) {
+    fail("a card's name has at most {} characters; --list-gpus shows them", longest);
+  }
   for (const Gpu& gpu : all_gpus()) {
     if (gpu.id == text) {
       return gpu;

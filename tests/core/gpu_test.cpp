@@ -47,6 +47,7 @@ TEST_CASE("an ambiguous or unknown card gets candidates and never another card")
   CHECK_THROWS_WITH(find_gpu("RTX 3060 8GB"), mentions("not a known card"));
   CHECK_THROWS_WITH(find_gpu("4070"), mentions("rtx-4090"));
   CHECK_THROWS_WITH(find_gpu("80"), mentions("80GiB"));
+  CHECK_THROWS_WITH(find_gpu(std::string(81, 'a')), mentions("80 characters"));
   CHECK_THROWS_AS(find_gpu(""), Error);
   CHECK_THROWS_AS(find_gpu("0GB"), Error);
 }
