@@ -24,7 +24,11 @@ struct Provenance {
   std::string file;      ///< On the Hub, the GGUF file within the repository.
 
   /// For a model that was changed, so that no launch command names files that differ from it.
-  void forget_checkpoint() { target = revision = file = ""; }
+  void forget_checkpoint() { target = revision = ""; }
+
+  [[nodiscard]] bool is_gguf() const {
+    return kind == Kind::gguf || kind == Kind::ollama || !file.empty();
+  }
 };
 
 /// A model as memory sees it. Nothing past the readers knows a family or a file format.

@@ -24,9 +24,7 @@ void refuse(std::string_view engine, const Model& model, std::string_view subjec
 }
 
 void check_model(std::string_view engine, const Model& model) {
-  using Kind = Provenance::Kind;
-  const Provenance& from = model.provenance;
-  if (from.kind == Kind::gguf || from.kind == Kind::ollama || !from.file.empty()) {
+  if (model.provenance.is_gguf()) {
     refuse(engine, model, "a GGUF file", "name its config.json, or use --engine llama.cpp");
   }
   if (has_cross_attention(model)) {

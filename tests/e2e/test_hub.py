@@ -101,6 +101,12 @@ class GgufRepositoryTest(SourceTest):
         self.assertEqual(row["model"], "tiny Q8")
         self.assertLess(sum(fake.cdn.sent), len(content) / 4)
 
+    def test_a_gguf_with_other_weights_is_still_a_gguf(self):
+        self.serve({"tiny.gguf": gguf()})
+        changed = [REPO, "--weight-dtype", "q4_0", "--engine"]
+        self.assert_refused([*changed, "vllm"], "a GGUF file")
+        self.assertIn("llama-server -m MODEL.gguf", self.output(*changed, "llama.cpp"))
+
     def test_the_only_model_is_chosen(self):
         self.serve({"mmproj-F16.gguf": b"", "tiny.gguf": gguf()})
         self.assert_read(REPO)

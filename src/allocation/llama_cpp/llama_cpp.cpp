@@ -94,15 +94,10 @@ class LlamaCppAllocation final : public Allocation {
   Bytes memory_;
 };
 
-bool is_from_gguf(const Model& model) {
-  const Provenance& from = model.provenance;
-  return from.kind == Provenance::Kind::gguf || from.kind == Provenance::Kind::ollama ||
-         !from.file.empty();
-}
-
 void add_notes(const Model& model, const Layers& layers, const Placement& placement,
                std::vector<std::string>& notes) {
-  if (!is_from_gguf(model) && model.weights && model.weights->source != WeightSource::given) {
+  if (!model.provenance.is_gguf() && model.weights &&
+      model.weights->source != WeightSource::given) {
     const std::string& format = model.weights->format;
     notes.push_back(fmt::format("llama.cpp needs a GGUF file, sized here as {} (--weight-dtype)",
                                 format.empty() ? "unquantized" : format));
@@ -129,7 +124,7 @@ std::unique_ptr<Allocation> allocate(const Model& model, const Deployment& deplo
   using namespace llama_cpp;
   const Layers layers = layers_of(model);
   Deployment served = deployment;
-  if (is_from_gguf(model) && !served.dtype && !model.dtype) {
+  if (model.provenance.is_gguf() && !served.dtype && !model.dtype) {
     served.dtype = fp16;  // Nothing is assumed: each tensor has its own type.
   }
   Terms terms = architecture_terms(model, served, fp16);

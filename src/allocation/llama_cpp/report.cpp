@@ -80,18 +80,18 @@ std::vector<Fact> working(const Server& server, const Context& context) {
 }
 
 Words model_words(const Provenance& from) {
-  using Kind = Provenance::Kind;
-  if (from.kind == Kind::hub && !from.file.empty()) {
-    if (from.revision.empty()) {
-      return {"--hf-repo", from.target, "--hf-file", from.file};
-    }
-    // --hf-repo takes no revision.
-    return {"--model-url", fmt::format("https://huggingface.co/{}/resolve/{}/{}", from.target,
-                                       from.revision, from.file)};
+  if (!from.is_gguf() || from.target.empty()) {
+    return {"-m", "MODEL.gguf"};
   }
-  const bool is_gguf =
-      (from.kind == Kind::gguf || from.kind == Kind::ollama) && !from.target.empty();
-  return {"-m", is_gguf ? from.target : "MODEL.gguf"};
+  if (from.kind != Provenance::Kind::hub) {
+    return {"-m", from.target};
+  }
+  if (from.revision.empty()) {
+    return {"--hf-repo", from.target, "--hf-file", from.file};
+  }
+  // --hf-repo takes no revision.
+  return {"--model-url", fmt::format("https://huggingface.co/{}/resolve/{}/{}", from.target,
+                                     from.revision, from.file)};
 }
 
 Words launch(const Model& model, const Server& server, const LlamaCppOptions& options,
