@@ -27,6 +27,9 @@ struct Attention {
   Count value_dim;
   std::optional<Window> window;
   bool cross = false;  ///< Holds the encoder's tokens and not the sequence's.
+
+  /// The elements of one token's K and V together.
+  [[nodiscard]] Count kv_width() const { return kv_heads * (key_dim + value_dim); }
   bool operator==(const Attention&) const = default;
 };
 

@@ -44,7 +44,7 @@ class Worker {
         attention.key_dim == attention.value_dim
             ? fmt::format("2 × {} KV heads × {}", heads, attention.key_dim)
             : fmt::format("{} KV heads × ({} + {})", heads, attention.key_dim, attention.value_dim),
-        heads * (attention.key_dim + attention.value_dim));
+        attention.kv_width());
   }
 
   void operator()(const Latent& latent) const {

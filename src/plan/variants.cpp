@@ -21,10 +21,6 @@ std::optional<Attention> as_attention(const Store& store) {
   return Attention{latent->heads, 1, *latent->key_dim, *latent->value_dim, latent->window};
 }
 
-Count kv_width(const Attention& attention) {
-  return attention.kv_heads * (attention.key_dim + attention.value_dim);
-}
-
 bool makes_keys_or_values(const TensorGroup& tensor) {
   return !tensor.layers.empty() &&
          (tensor.role == Role::kv_projection || tensor.role == Role::latent_down ||
@@ -64,7 +60,7 @@ bool refit(TensorGroup& tensor, const Store& before, const Attention& after) {
   }
   // The matrix that made the latent from the hidden state now makes K and V.
   const bool kept = tensor.role == Role::latent_down && tensor.linear;
-  resize(tensor, kv_width(after), tensor.columns);
+  resize(tensor, after.kv_width(), tensor.columns);
   tensor.role = Role::kv_projection;
   return kept;
 }

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "core/keeps.hpp"
 #include "core/overloaded.hpp"
 #include "core/text.hpp"
 
@@ -18,11 +19,7 @@ constexpr int max_blocks = 512;
 class Builder {
  public:
   explicit Builder(const Model& model)
-      : model_(model),
-        traits_(model.llama_cpp),
-        is_hybrid_(std::any_of(model.cache.begin(), model.cache.end(), [](const CacheGroup& group) {
-          return std::holds_alternative<Recurrent>(group.store);
-        })) {}
+      : model_(model), traits_(model.llama_cpp), is_hybrid_(keeps<Recurrent>(model)) {}
 
   Layers build() && {
     add(model_.cache, true);

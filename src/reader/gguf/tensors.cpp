@@ -114,8 +114,7 @@ class Grouper {
     for (const CacheGroup& group : model.cache) {
       if (const auto* attention = std::get_if<Attention>(&group.store)) {
         for (const int layer : group.layers) {
-          kv_rows_[static_cast<std::size_t>(layer)] =
-              attention->kv_heads * (attention->key_dim + attention->value_dim);
+          kv_rows_[static_cast<std::size_t>(layer)] = attention->kv_width();
         }
       }
     }

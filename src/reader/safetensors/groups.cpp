@@ -122,7 +122,7 @@ class Grouper {
       return {0, 1};
     }
     const Attention& attention = *found->second;
-    const Count kv = attention.kv_heads * (attention.key_dim + attention.value_dim);
+    const Count kv = attention.kv_width();
     return {kv, kv + *attention.heads * attention.key_dim};
   }
 
